@@ -1,0 +1,1 @@
+"""Runs DNS servers in a private lab, drives them with load and stores the results."""
