@@ -1,0 +1,63 @@
+# Entry points. `make help` lists them.
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+PREFIX ?= /opt/unbound-adtls
+PYTHON ?= python3
+CFLAGS ?= -O2 -g
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+OUR_CFLAGS := $(CFLAGS) $(HARDENING) -std=c11 -D_GNU_SOURCE -fPIE -Wall -Wextra -Wshadow -Wformat=2 -Werror
+OUR_LDFLAGS := $(LDFLAGS) -pie -Wl,-z,relro,-z,now
+TARBALL := build/download/unbound.tar.gz
+VENV := build/venv/bin
+
+.PHONY: all daemon stock asan venv run install refresh-patches clean help
+
+all: daemon venv loadgen bench-tools packages-run ## build the patched Unbound, its tools and the bench
+
+daemon: build/src/adtls.unpacked ## build the patched Unbound alone
+	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh adtls adtls
+
+stock: build/src/stock.unpacked ## build the same Unbound, unpatched
+	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh stock stock
+
+asan: build/src/adtls.unpacked ## build the patched Unbound with ASan and UBSan
+	@CC='$(CC)' CFLAGS='$(SANITIZE)' scripts/build-unbound.sh asan adtls
+
+run: daemon packages-run ## run a resolver on loopback, with a generated certificate
+	@scripts/run-local.sh
+
+install: daemon ## install under PREFIX (/opt/unbound-adtls), inside DESTDIR if set
+	@scripts/install.sh '$(DESTDIR)$(PREFIX)'
+
+refresh-patches: | packages-build ## write edits in build/src/adtls back to patches/
+	@test -d build/src/adtls || $(MAKE) build/src/adtls.unpacked
+	@scripts/refresh-patches.sh
+
+clean: ## remove all that was built or downloaded
+	rm -rf build
+
+help: ## list the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 18
+
+packages-%:
+	@scripts/install-packages.sh $*
+
+$(TARBALL): | packages-build
+	@scripts/fetch-unbound.sh $@
+
+build/src/stock.unpacked: $(TARBALL) | packages-build
+	@scripts/unpack-unbound.sh $< build/src/stock && touch $@
+
+build/src/adtls.unpacked: $(TARBALL) $(wildcard patches/*) | packages-build
+	@scripts/unpack-unbound.sh $< build/src/adtls --patched && touch $@
+
+venv: build/venv/installed
+
+build/venv/installed: pyproject.toml | packages-build
+	@echo 'Installing the Python packages into build/venv'
+	@$(PYTHON) -m venv build/venv && $(VENV)/pip install -q -e '.[dev]' && touch $@
+
+-include bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
