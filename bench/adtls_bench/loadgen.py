@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Literal, Self
+from typing import Literal
 
 from adtls_bench.errors import BenchError
 from adtls_bench.loadgen_binary import find_loadgen
@@ -177,7 +177,7 @@ class Generator:
         return self._wait_for("window-start")
 
     def wait_for_window_end(self) -> float:
-        """Blocks until the window closes, and gives that moment. Connections are still open."""
+        """Blocks until the window closes, and gives that moment."""
         return self._wait_for("window-end")
 
     def wait(self) -> Result:
@@ -195,7 +195,7 @@ class Generator:
             self._process.kill()
             self._process.wait()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Generator:
         return self
 
     def __exit__(

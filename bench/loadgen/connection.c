@@ -1,0 +1,355 @@
+#include "connection.h"
+
+#include "datagram.h"
+#include "doh.h"
+#include "population.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+struct buffer connection_output;
+static struct buffer plain_input, plain_output;
+
+static void on_socket_event(evutil_socket_t fd, short what, void *argument);
+
+struct connection *connection_new(struct population *population)
+{
+    struct connection *connection = must(calloc(1, sizeof *connection));
+    connection->population = population;
+    connection->fd = -1;
+    connection->readable = must(event_new(population->events, -1, 0, on_socket_event, NULL));
+    connection->writable = must(event_new(population->events, -1, 0, on_socket_event, NULL));
+    TAILQ_INIT(&connection->waiting);
+    return connection;
+}
+
+void connection_free(struct connection *connection)
+{
+    event_free(connection->readable);
+    event_free(connection->writable);
+    free(connection->in_flight.slots);
+    free(connection);
+}
+
+static void count(struct connection *connection, enum counter counter, size_t amount)
+{
+    struct population *population = connection->population;
+    stats_count(&population->stats, population->now, counter, amount);
+}
+
+static void enable(int fd, int level, int option)
+{
+    setsockopt(fd, level, option, &(int){1}, sizeof(int));
+}
+
+static bool is_shortage(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
+           error == EADDRNOTAVAIL || error == EADDRINUSE || error == EAGAIN;
+}
+
+void connection_fail(struct connection *connection, int error)
+{
+    connection_close(connection, is_shortage(error) ? ENDING_SHORTAGE : ENDING_LOST,
+                     strerror(error));
+}
+
+static void close_socket(struct connection *connection, enum ending ending)
+{
+    const struct population_settings *settings = connection->population->settings;
+    if (settings->transport == TRANSPORT_UDP) {
+        datagram_count_drops(connection);
+    } else if (ending == ENDING_FINISHED) {
+        if (connection_output.size > 0 && connection->unsent.size == 0 &&
+            send(connection->fd, connection_output.data, connection_output.size, MSG_NOSIGNAL) > 0)
+            count(connection, BYTES_SENT, connection_output.size);
+        if (!settings->graceful_close)
+            setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                       sizeof(struct linger));
+    }
+    event_del(connection->readable);
+    event_del(connection->writable);
+    close(connection->fd);
+    connection->fd = -1;
+}
+
+void connection_close(struct connection *connection, enum ending ending, const char *cause)
+{
+    bool was_ready = connection->state == CONNECTION_READY;
+    if (connection->http)
+        doh_close(connection);
+    if (connection->ssl)
+        tls_close(connection->ssl, was_ready && ending == ENDING_FINISHED);
+    if (connection->fd >= 0)
+        close_socket(connection, ending);
+    connection->ssl = NULL;
+    connection->state = CONNECTION_CLOSED;
+    connection_output.size = 0;
+    buffer_release(&connection->unsent);
+    buffer_release(&connection->partial);
+    population_on_closed(connection, was_ready, ending, cause);
+}
+
+/* Says whether the connection is still open. */
+static bool flush(struct connection *connection)
+{
+    struct buffer *pending = &connection_output;
+    if (connection->unsent.size > 0) {
+        buffer_append(&connection->unsent, pending->data, pending->size);
+        pending->size = 0;
+        pending = &connection->unsent;
+    }
+    if (pending->size == 0)
+        return true;
+    ssize_t sent = send(connection->fd, pending->data, pending->size, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINPROGRESS) {
+        connection_fail(connection, errno);
+        return false;
+    }
+    if (sent > 0) {
+        count(connection, BYTES_SENT, (size_t)sent);
+        buffer_drop_front(pending, (size_t)sent);
+    }
+    buffer_append(&connection->unsent, connection_output.data, connection_output.size);
+    connection_output.size = 0;
+    if (connection->unsent.size > 0)
+        event_add(connection->writable, NULL);
+    return true;
+}
+
+static bool write_queries(struct connection *connection)
+{
+    const struct population_settings *settings = connection->population->settings;
+    struct buffer *out = connection->ssl ? &plain_output : &connection_output;
+    plain_output.size = 0;
+    if (connection->http)
+        return doh_write(connection, out) && tls_write(connection->ssl, out->data, out->size);
+
+    for (struct query *query; (query = population_next_to_send(connection));) {
+        uint8_t *frame = buffer_reserve(out, 2 + MAX_QUERY);
+        size_t size = message_write(frame + 2, query->id, &query->question, settings);
+        write_u16(frame, size);
+        if (!connection->ssl || !settings->record_per_query)
+            out->size += 2 + size;
+        else if (!tls_write(connection->ssl, frame, 2 + size))
+            return false;
+    }
+    return !connection->ssl || tls_write(connection->ssl, out->data, out->size);
+}
+
+void connection_serve(struct connection *connection)
+{
+    const struct population_settings *settings = connection->population->settings;
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    if (connection->single_query && !connection->in_flight.count &&
+        TAILQ_EMPTY(&connection->waiting)) {
+        if (connection->timed_out)
+            connection_close(connection, ENDING_GAVE_UP, "no answer by the deadline");
+        else
+            connection_close(connection, ENDING_FINISHED, NULL);
+        return;
+    }
+    if (settings->transport == TRANSPORT_UDP) {
+        datagram_send(connection);
+        return;
+    }
+    /* While the server does not read, queries wait in line, where they can still time out. */
+    if (connection->unsent.size > 0 && (!flush(connection) || connection->unsent.size > 0))
+        return;
+    if (connection->state == CONNECTION_READY && !stalls(settings) && !write_queries(connection))
+        connection_close(connection, ENDING_LOST, "the server ended the session");
+    else
+        flush(connection);
+}
+
+static void become_ready(struct connection *connection)
+{
+    struct population *population = connection->population;
+    const struct population_settings *settings = population->settings;
+    if (connection->ssl) {
+        if (settings->transport == TRANSPORT_DOH && !tls_speaks_http2(connection->ssl)) {
+            connection_close(connection, ENDING_LOST, "the server does not offer HTTP/2");
+            return;
+        }
+        tls_tally(connection->ssl, &population->stats);
+        count(connection,
+              SSL_session_reused(connection->ssl) ? RESUMED_HANDSHAKES : FULL_HANDSHAKES, 1);
+        if (settings->transport == TRANSPORT_DOH)
+            doh_open(connection);
+    }
+    if (settings->mode == MODE_HALF_HELLO)
+        buffer_append(&connection_output, population->half_hello.data, population->half_hello.size);
+    connection->state = CONNECTION_READY;
+    population_on_ready(connection);
+}
+
+static void advance_handshake(struct connection *connection)
+{
+    const char *cause = NULL;
+    enum tls_status status = tls_handshake(connection->ssl, &cause);
+    connection->population->now = clock_now();
+    if (status == TLS_DONE)
+        become_ready(connection);
+    else if (status == TLS_ENDED)
+        connection_close(connection, ENDING_LOST, cause);
+}
+
+/* Hands on each whole answer, and gives the number of bytes that they took. */
+static size_t split_answers(struct connection *connection, const uint8_t *data, size_t size)
+{
+    size_t used = 0;
+    while (size - used >= 2 && size - used - 2 >= read_u16(data + used)) {
+        size_t length = read_u16(data + used);
+        population_on_message(connection, data + used + 2, length);
+        used += 2 + length;
+    }
+    return used;
+}
+
+static void take_stream(struct connection *connection, const uint8_t *data, size_t size)
+{
+    struct buffer *partial = &connection->partial;
+    if (partial->size > 0) {
+        buffer_append(partial, data, size);
+        buffer_drop_front(partial, split_answers(connection, partial->data, partial->size));
+    } else if (size > 0) {
+        size_t used = split_answers(connection, data, size);
+        buffer_append(partial, data + used, size - used);
+    }
+}
+
+static void take_records(struct connection *connection, const uint8_t *data, size_t size)
+{
+    tls_give_input(&connection->population->tls, data, size);
+    if (connection->state == CONNECTION_HANDSHAKING)
+        advance_handshake(connection);
+    if (connection->state != CONNECTION_READY)
+        return;
+
+    const char *cause = NULL;
+    plain_input.size = 0;
+    tls_read_all(connection->ssl, &plain_input, &cause);
+    if (!connection->http)
+        take_stream(connection, plain_input.data, plain_input.size);
+    else if (!doh_read(connection, plain_input.data, plain_input.size))
+        cause = "HTTP/2 protocol error";
+    if (cause)
+        connection_close(connection, ENDING_LOST, cause);
+}
+
+static bool syn_carried_data(int fd)
+{
+    struct tcp_info info;
+    socklen_t size = sizeof info;
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+           (info.tcpi_options & TCPI_OPT_SYN_DATA);
+}
+
+static void receive(struct connection *connection)
+{
+    static uint8_t data[128 * 1024];
+    const struct population_settings *settings = connection->population->settings;
+    ssize_t size = recv(connection->fd, data, sizeof data, 0);
+    if (size <= 0) {
+        if (size == 0)
+            connection_close(connection, ENDING_LOST, "closed by the server");
+        else if (errno != EAGAIN)
+            connection_fail(connection, errno);
+        return;
+    }
+    connection->population->now = clock_now();
+    count(connection, BYTES_RECEIVED, (size_t)size);
+    if (settings->fast_open && !connection->heard_from && syn_carried_data(connection->fd))
+        count(connection, FAST_OPENS, 1);
+    connection->heard_from = true;
+    if (connection->ssl)
+        take_records(connection, data, (size_t)size);
+    else if (!stalls(settings))
+        take_stream(connection, data, (size_t)size);
+}
+
+static void finish_connecting(struct connection *connection)
+{
+    int error = 0;
+    getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error)
+        connection_fail(connection, error);
+    else
+        become_ready(connection);
+}
+
+static void on_socket_event(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    struct connection *connection = argument;
+    struct population *population = connection->population;
+    population->now = clock_now();
+    if (connection->state == CONNECTION_CONNECTING)
+        finish_connecting(connection);
+    else if (population->settings->transport == TRANSPORT_UDP)
+        datagram_receive(connection);
+    else if (what & EV_READ)
+        receive(connection);
+    connection_serve(connection);
+    population_serve_pending(population);
+}
+
+/* Gives 0 or an errno. */
+static int connect_socket(struct connection *connection)
+{
+    const struct population_settings *settings = connection->population->settings;
+    bool datagrams = settings->transport == TRANSPORT_UDP;
+    int fd = socket(settings->server.any.sa_family,
+                    (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return errno;
+    connection->fd = fd;
+    if (datagrams)
+        datagram_prepare(connection);
+    else
+        enable(fd, IPPROTO_TCP, TCP_NODELAY);
+    if (settings->fast_open)
+        enable(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT);
+    if (settings->sources.networks) {
+        /* With the port chosen at connect, each source address has the whole range. */
+        enable(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+        union address source = sources_pick(&settings->sources, connection->source_turn);
+        if (bind(fd, &source.any, address_size(&source)) != 0)
+            return errno;
+    }
+    if (connect(fd, &settings->server.any, address_size(&settings->server)) != 0 &&
+        errno != EINPROGRESS)
+        return errno;
+
+    struct event_base *events = connection->population->events;
+    event_assign(connection->readable, events, fd, EV_READ | EV_PERSIST, on_socket_event,
+                 connection);
+    event_assign(connection->writable, events, fd, EV_WRITE, on_socket_event, connection);
+    return event_add(connection->readable, NULL) == 0 ? 0 : ENOMEM;
+}
+
+void connection_open(struct connection *connection)
+{
+    struct population *population = connection->population;
+    const struct population_settings *settings = population->settings;
+    connection->state = CONNECTION_CONNECTING;
+    connection->heard_from = false;
+    int error = connect_socket(connection);
+    if (error) {
+        connection_fail(connection, error);
+    } else if (settings->transport == TRANSPORT_UDP) {
+        become_ready(connection);
+    } else if (uses_tls(settings) && !stalls(settings)) {
+        /* On loopback the connection is up by now, so the hello need not wait for an event. */
+        connection->state = CONNECTION_HANDSHAKING;
+        connection->ssl = tls_open(&population->tls);
+        advance_handshake(connection);
+    } else {
+        event_add(connection->writable, NULL);
+    }
+    connection_serve(connection);
+}

@@ -1,0 +1,178 @@
+#include "doh.h"
+
+#include "population.h"
+
+#include <nghttp2/nghttp2.h>
+#include <string.h>
+
+#define MEDIA_TYPE "application/dns-message"
+
+enum {
+    RECEIVE_WINDOW = 1 << 30, /* so large that flow control never holds the server back */
+    MAX_PATH = MAX_DOH_PATH + sizeof "?dns=" + 4 * (MAX_QUERY / 3 + 1),
+};
+
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *connection)
+{
+    (void)flags, (void)connection;
+    if (name_size != strlen(":status") || memcmp(name, ":status", name_size) != 0)
+        return 0;
+    struct query *query = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    if (query)
+        query->doh.status_ok = value_size == 3 && memcmp(value, "200", 3) == 0;
+    return 0;
+}
+
+static int on_body(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *data,
+                   size_t size, void *connection)
+{
+    (void)flags, (void)connection;
+    struct query *query = nghttp2_session_get_stream_user_data(session, stream);
+    if (query && query->doh.body.size <= UINT16_MAX)
+        buffer_append(&query->doh.body, data, size);
+    return 0;
+}
+
+static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t error, void *argument)
+{
+    struct connection *connection = argument;
+    struct population *population = connection->population;
+    struct query *query = nghttp2_session_get_stream_user_data(session, stream);
+    if (!query)
+        return 0;
+    query->doh.stream = 0;
+    if (error == NGHTTP2_NO_ERROR && query->doh.status_ok) {
+        population_on_answer(query, query->doh.body.data, query->doh.body.size);
+    } else {
+        population->stats.last_error = error ? "HTTP/2 stream reset" : "HTTP status other than 200";
+        population_settle(query, FAILED);
+    }
+    return 0;
+}
+
+void doh_open(struct connection *connection)
+{
+    static nghttp2_session_callbacks *callbacks;
+    static nghttp2_option *options;
+    if (!callbacks) {
+        if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
+            die(EXIT_FAILURE, "out of memory");
+        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_body);
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+        nghttp2_option_set_peer_max_concurrent_streams(options, 100);
+    }
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, RECEIVE_WINDOW},
+    };
+    if (nghttp2_session_client_new2(&connection->http, callbacks, connection, options) != 0 ||
+        nghttp2_submit_settings(connection->http, 0, settings, COUNT_OF(settings)) != 0 ||
+        nghttp2_session_set_local_window_size(connection->http, 0, 0, RECEIVE_WINDOW) != 0)
+        die(EXIT_FAILURE, "out of memory");
+}
+
+void doh_close(struct connection *connection)
+{
+    nghttp2_session_del(connection->http);
+    connection->http = NULL;
+}
+
+void doh_cancel(struct query *query)
+{
+    nghttp2_session *session = query->connection->http;
+    if (session && query->doh.stream > 0) {
+        nghttp2_session_set_stream_user_data(session, query->doh.stream, NULL);
+        nghttp2_submit_rst_stream(session, 0, query->doh.stream, NGHTTP2_CANCEL);
+    }
+}
+
+bool doh_read(struct connection *connection, const uint8_t *data, size_t size)
+{
+    return size == 0 || nghttp2_session_mem_recv(connection->http, data, size) >= 0;
+}
+
+static ssize_t read_request_body(nghttp2_session *session, int32_t stream, uint8_t *out,
+                                 size_t room, uint32_t *flags, nghttp2_data_source *source,
+                                 void *argument)
+{
+    (void)source;
+    const struct connection *connection = argument;
+    struct query *query = nghttp2_session_get_stream_user_data(session, stream);
+    if (!query)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    uint8_t message[MAX_QUERY];
+    size_t left = message_write(message, 0, &query->question, connection->population->settings) -
+                  query->doh.request_bytes_sent;
+    size_t size = left < room ? left : room;
+    memcpy(out, message + query->doh.request_bytes_sent, size);
+    query->doh.request_bytes_sent += size;
+    if (size == left)
+        *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return (ssize_t)size;
+}
+
+static void write_get_path(char *path, const char *base, const uint8_t *message, size_t size)
+{
+    char *at = stpcpy(stpcpy(path, base), strchr(base, '?') ? "&dns=" : "?dns=");
+    EVP_EncodeBlock((uint8_t *)at, message, (int)size);
+    for (; *at && *at != '='; at++)
+        if (*at == '+' || *at == '/')
+            *at = *at == '+' ? '-' : '_';
+    *at = '\0';
+}
+
+/* Only a value that outlives the request may go uncopied. */
+static nghttp2_nv header(const char *name, const char *value, bool lasting)
+{
+    uint8_t flags = NGHTTP2_NV_FLAG_NO_COPY_NAME | (lasting ? NGHTTP2_NV_FLAG_NO_COPY_VALUE : 0);
+    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), flags};
+}
+
+static bool submit(struct connection *connection, struct query *query)
+{
+    const struct population *population = connection->population;
+    const struct population_settings *settings = population->settings;
+    bool get = settings->doh_get;
+    uint8_t message[MAX_QUERY];
+    char path[MAX_PATH], length[24] = "";
+    /* The stream identifies the answer, so the ID is 0, as RFC 8484 advises. */
+    size_t size = message_write(message, 0, &query->question, settings);
+    if (get)
+        write_get_path(path, settings->doh_path, message, size);
+    else
+        snprintf(length, sizeof length, "%zu", size);
+    const nghttp2_nv headers[] = {
+        header(":method", get ? "GET" : "POST", true),
+        header(":scheme", "https", true),
+        header(":authority", population->authority, true),
+        header(":path", get ? path : settings->doh_path, !get),
+        header("accept", MEDIA_TYPE, true),
+        header("content-type", MEDIA_TYPE, true),
+        header("content-length", length, false),
+    };
+    const nghttp2_data_provider body = {.read_callback = read_request_body};
+    query->doh.stream =
+        nghttp2_submit_request(connection->http, NULL, headers, COUNT_OF(headers) - (get ? 2 : 0),
+                               get ? NULL : &body, query);
+    return query->doh.stream > 0;
+}
+
+bool doh_write(struct connection *connection, struct buffer *out)
+{
+    nghttp2_session *session = connection->http;
+    uint32_t streams =
+        nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    struct query *query;
+    while (connection->in_flight.count < streams && (query = population_next_to_send(connection)))
+        if (!submit(connection, query))
+            return false;
+
+    const uint8_t *data;
+    ssize_t size;
+    while ((size = nghttp2_session_mem_send(session, &data)) > 0)
+        buffer_append(out, data, (size_t)size);
+    return size == 0 && (nghttp2_session_want_read(session) || nghttp2_session_want_write(session));
+}

@@ -1,0 +1,53 @@
+/* adtls-loadgen: plays populations of DNS clients against a server. See docs/loadgen.md. */
+#include "report.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+enum {
+    OTHER_DESCRIPTORS = 16
+};
+
+static void claim_descriptors(const struct settings *settings)
+{
+    rlim_t needed = OTHER_DESCRIPTORS + settings->population_count;
+    for (size_t index = 0; index < settings->population_count; index++)
+        needed += (rlim_t)settings->populations[index].connections;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        die(EXIT_FAILURE, "getrlimit: %s", strerror(errno));
+    if (needed > limit.rlim_max)
+        die(EXIT_BAD_INPUT, "these connections take %ju descriptors, but `ulimit -Hn` is %ju",
+            (uintmax_t)needed, (uintmax_t)limit.rlim_max);
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+        die(EXIT_FAILURE, "cannot raise the limit on descriptors: %s", strerror(errno));
+}
+
+static void pin(const cpu_set_t *cpus)
+{
+    if (CPU_COUNT(cpus) > 0 && sched_setaffinity(0, sizeof *cpus, cpus) != 0)
+        die(EXIT_BAD_INPUT, "--cpu: this process may use none of these CPUs");
+}
+
+int main(int argc, char **argv)
+{
+    static struct settings settings;
+    static struct run run;
+    settings_parse(&settings, argc, argv);
+    settings_complete(&settings);
+    claim_descriptors(&settings);
+    pin(&settings.cpus);
+    run_init(&run, &settings);
+    FILE *out = settings.output ? fopen(settings.output, "w") : stdout;
+    if (!out)
+        die(EXIT_BAD_INPUT, "--output %s: %s", settings.output, strerror(errno));
+
+    run_to_end(&run);
+    report_write(out, &run);
+    if (ferror(out) || fclose(out) != 0)
+        die(EXIT_FAILURE, "cannot write the result: %s", strerror(errno));
+    run_release(&run);
+    return EXIT_SUCCESS;
+}

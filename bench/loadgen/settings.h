@@ -1,0 +1,109 @@
+/* What the command line asked for. docs/loadgen.md describes each flag. */
+#ifndef LOADGEN_SETTINGS_H
+#define LOADGEN_SETTINGS_H
+
+#include "address.h"
+#include "arrivals.h"
+
+#include <sched.h>
+
+enum {
+    MAX_POPULATIONS = 64,
+    MAX_WATCHED = 64,
+    MAX_BINS = 20000,
+    MAX_IN_FLIGHT = 30000, /* under half of the 65,536 IDs, so a free one is always near */
+    MAX_PADDING = 1024,
+    MAX_DOH_PATH = 512,
+};
+
+enum transport {
+    TRANSPORT_UDP,
+    TRANSPORT_TCP,
+    TRANSPORT_DOT,
+    TRANSPORT_DOH
+};
+
+enum mode {
+    MODE_PERSISTENT,
+    MODE_PER_QUERY,
+    MODE_IDLE,
+    MODE_HOARD,
+    MODE_SILENT,
+    MODE_HALF_HELLO
+};
+
+enum tls_version {
+    TLS_EITHER,
+    TLS_ONLY_1_2,
+    TLS_ONLY_1_3
+};
+
+extern const char *const transport_names[];
+extern const char *const mode_names[];
+
+struct population_settings {
+    const char *name, *address, *source, *queries, *expect_rcodes, *expect_address;
+    const char *suites, *ciphers, *groups, *signature_algorithms, *server_name, *ca_file, *doh_path;
+    int transport, mode, tls_version;
+    int port, connections, in_flight, padding;
+    double rate, random_subdomains;
+    struct schedule schedule; /* empty in a closed loop */
+    int64_t start, stop, deadline, reconnect_delay;
+    bool even_arrivals, no_reconnect, graceful_close, fast_open;
+    bool dnssec_ok, checking_disabled, no_recursion, no_edns;
+    bool resume, single_use_tickets, record_per_query, doh_get;
+
+    /* Derived by settings_complete. */
+    union address server;
+    struct sources sources;
+    union address expected_address;
+    uint32_t expected_rcodes; /* one bit each */
+};
+
+struct settings {
+    int64_t seconds, warmup, bin_seconds, setup_timeout, lag_limit;
+    uint64_t seed;
+    const char *output;
+    bool events, allow_remote;
+    cpu_set_t cpus;
+    int watched[MAX_WATCHED];
+    size_t watched_count;
+    struct population_settings populations[MAX_POPULATIONS];
+    size_t population_count;
+};
+
+/* Both exit with a message when the call is wrong. */
+void settings_parse(struct settings *settings, int argc, char **argv);
+void settings_complete(struct settings *settings);
+
+_Noreturn void reject_population(const struct population_settings *population, const char *format,
+                                 ...) __attribute__((format(printf, 2, 3)));
+
+static inline size_t bin_count(const struct settings *settings)
+{
+    return (size_t)((settings->seconds + settings->bin_seconds - 1) / settings->bin_seconds);
+}
+
+static inline bool uses_tls(const struct population_settings *population)
+{
+    return population->transport == TRANSPORT_DOT || population->transport == TRANSPORT_DOH;
+}
+
+static inline bool is_open_loop(const struct population_settings *population)
+{
+    return population->schedule.count > 0;
+}
+
+/* Such clients take a slot and never finish a handshake. */
+static inline bool stalls(const struct population_settings *population)
+{
+    return population->mode == MODE_SILENT || population->mode == MODE_HALF_HELLO;
+}
+
+/* Each arrival is a new connection, not a query on one of a fixed set. */
+static inline bool connects_on_arrival(const struct population_settings *population)
+{
+    return is_open_loop(population) && population->mode != MODE_PERSISTENT;
+}
+
+#endif

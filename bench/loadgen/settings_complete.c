@@ -1,0 +1,130 @@
+/* Refuses flags that do not fit together, and derives what follows from them. */
+#include "message.h"
+#include "settings.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_HOARD = 10000
+};
+
+void reject_population(const struct population_settings *population, const char *format, ...)
+{
+    char cause[768];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    die(EXIT_BAD_INPUT, "population '%s': %s", population->name, cause);
+}
+
+static void check_combinations(const struct population_settings *p)
+{
+    bool asks = p->mode == MODE_PERSISTENT || p->mode == MODE_PER_QUERY;
+    bool paced = p->rate >= 0 || p->schedule.count > 0;
+    bool tunes_tls = p->resume || p->tls_version || p->suites || p->ciphers || p->groups ||
+                     p->signature_algorithms || p->ca_file;
+    const struct {
+        bool broken;
+        const char *message;
+    } rules[] = {
+        {!p->port, "--port is missing"},
+        {asks && !p->queries, "--queries is missing"},
+        {p->rate >= 0 && p->schedule.count > 0, "give --rate or --phase, not both"},
+        {p->mode == MODE_HOARD && !paced, "--mode hoard needs --rate or --phase"},
+        {paced && !asks && p->mode != MODE_HOARD, "this mode takes --connections, and no rate"},
+        {paced && p->mode == MODE_PER_QUERY && p->connections,
+         "with a rate, --mode per-query opens as many connections as it needs: drop --connections"},
+        {p->in_flight > 1 && p->mode != MODE_PERSISTENT, "--in-flight needs --mode persistent"},
+        {p->transport == TRANSPORT_UDP && !asks, "this mode needs connections, and UDP has none"},
+        {p->fast_open && (p->transport == TRANSPORT_UDP || stalls(p) || !p->queries),
+         "--fast-open needs TCP connections that carry queries"},
+        {tunes_tls && !uses_tls(p), "TLS settings need --transport dot or doh"},
+        {p->single_use_tickets && !p->resume, "--single-use-tickets needs --resume"},
+        {p->no_edns && (p->dnssec_ok || p->padding), "--dnssec-ok and --padding need EDNS"},
+        {p->stop <= p->start, "--stop must be later than --start"},
+        {p->doh_path[0] != '/' || strlen(p->doh_path) > MAX_DOH_PATH,
+         "--doh-path must start with / and have at most 512 bytes"},
+        {p->server_name && (!p->server_name[0] || strlen(p->server_name) > MAX_NAME),
+         "--server-name must have 1 to 255 bytes"},
+    };
+    for (size_t index = 0; index < COUNT_OF(rules); index++)
+        if (rules[index].broken)
+            reject_population(p, "%s", rules[index].message);
+}
+
+static void resolve_addresses(struct population_settings *p, bool allow_remote)
+{
+    if (!address_parse(&p->server, p->address, p->port))
+        reject_population(p, "--address: '%s' is not an IPv4 or IPv6 address", p->address);
+    if (!allow_remote && !address_is_loopback(&p->server))
+        reject_population(p, "%s is outside loopback. If that server is yours, add --allow-remote",
+                          p->address);
+    if (p->expect_address && !address_parse(&p->expected_address, p->expect_address, 0))
+        reject_population(p, "--expect-address: '%s' is not an address", p->expect_address);
+    if (!p->source)
+        return;
+    if (!sources_parse(&p->sources, p->source))
+        reject_population(p, "--source: '%s' is not an address, or an IPv4 prefix of /8 to /32",
+                          p->source);
+    if (p->sources.first.any.sa_family != p->server.any.sa_family)
+        reject_population(p, "--source and --address are of different families");
+    if (!sources_are_local(&p->sources))
+        reject_population(p, "--source: cannot send from %s: %s", p->source, strerror(errno));
+}
+
+static void resolve_rcodes(struct population_settings *p)
+{
+    char *list = must(strdup(p->expect_rcodes));
+    char *rest = list;
+    for (char *name; (name = strsep(&rest, ","));) {
+        int rcode = rcode_from_name(name);
+        if (rcode < 0)
+            reject_population(p, "--expect-rcodes: '%s' is not an rcode such as NXDOMAIN", name);
+        p->expected_rcodes |= UINT32_C(1) << rcode;
+    }
+    free(list);
+}
+
+static void complete_population(struct population_settings *p, const struct settings *settings)
+{
+    check_combinations(p);
+    if (p->start >= settings->seconds)
+        reject_population(p, "--start is not within the window of %g s",
+                          to_seconds(settings->seconds));
+    resolve_addresses(p, settings->allow_remote);
+    resolve_rcodes(p);
+
+    p->stop = earlier(p->stop, settings->seconds);
+    if (p->rate >= 0)
+        schedule_add(&p->schedule,
+                     (struct phase){to_seconds(p->stop - p->start), p->rate, p->rate});
+    if (!p->connections && p->mode == MODE_HOARD)
+        p->connections = DEFAULT_HOARD;
+    if (!p->connections && !connects_on_arrival(p))
+        p->connections = 1;
+    if (!p->in_flight)
+        p->in_flight = is_open_loop(p) ? MAX_IN_FLIGHT : 1;
+}
+
+void settings_complete(struct settings *settings)
+{
+    if (settings->population_count == 0)
+        die(EXIT_BAD_INPUT, "name at least one --population; --help lists the flags");
+    if (settings->events && !settings->output)
+        die(EXIT_BAD_INPUT, "--events needs --output");
+    if (settings->seconds > settings->bin_seconds * MAX_BINS)
+        die(EXIT_BAD_INPUT, "the series may have at most %d bins: raise --bin-seconds", MAX_BINS);
+    for (size_t index = 0; index < settings->population_count; index++) {
+        struct population_settings *population = &settings->populations[index];
+        for (size_t other = 0; other < index; other++)
+            if (strcmp(population->name, settings->populations[other].name) == 0)
+                reject_population(population, "the name is used twice");
+        complete_population(population, settings);
+    }
+}
