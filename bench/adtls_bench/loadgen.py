@@ -118,6 +118,7 @@ class Load:
     setup_timeout: float | None = None
     lag_limit: float | None = None
     allow_remote: bool = False
+    eager: bool = False
     watch_pids: Sequence[int] = ()
 
     def arguments(self) -> Iterator[str]:

@@ -92,6 +92,7 @@ void population_on_answer(struct query *query, const uint8_t *message, size_t si
         population_settle(query, TIMEOUTS);
         return;
     }
+    population->recent_latency += (population->now - query->due - population->recent_latency) / 16;
     struct answer answer = message_judge(message, size, &query->question, population->settings);
     stats_count_answer(&population->stats, &answer, query->due);
     population_settle(query, outcomes[answer.verdict]);

@@ -21,6 +21,7 @@ struct population {
     struct arrivals arrivals;
     int64_t next_due;
     bool started;
+    int64_t recent_latency; /* a moving average */
 
     struct query_list outstanding; /* oldest first, which is also the order of their deadlines */
     struct query_list spare_queries;

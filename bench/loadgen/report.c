@@ -9,6 +9,8 @@
 #define MOST_LATE_ARRIVALS 0.01
 #define MOST_BUSY_TIME 0.9
 #define MOST_STALLED_TIME 0.1
+/* Past this share of its CPUs the server is the limit, however busy the generator is. */
+#define SATURATED 0.95
 
 /* Streams its output, so that a long series takes no second copy in memory. */
 struct json {
@@ -201,6 +203,10 @@ static void put_fell_behind(struct json *json, const struct run *run)
     double busy =
         share_of((double)(last->own - first->own + last->own_waiting - first->own_waiting), length);
     double stalled = share_of((double)run->stalled, length);
+    double server_busy =
+        share_of((double)(last->watched - first->watched), length * CPU_COUNT(&run->watched_cpus));
+    if (server_busy > SATURATED && !run->watched_ended)
+        closed_loop = false;
     if (closed_loop && busy > MOST_BUSY_TIME)
         put_reason(json, "the generator ran or waited for a CPU for %.0f%% of the window",
                    100 * busy);

@@ -4,11 +4,19 @@
 #include <event2/event.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 /* Deadlines and reconnections are looked after at least this often. */
 #define LONGEST_SLEEP (5 * MILLISECOND)
+
+/* See time_to_gather. */
+#define LONGEST_GATHERING (500 * MICROSECOND)
+enum {
+    GATHERING_PART = 8,
+    LONG_QUEUE = 64
+};
 
 static volatile sig_atomic_t stop_requested;
 
@@ -16,6 +24,11 @@ static void request_stop(int signal_number)
 {
     (void)signal_number;
     stop_requested = 1;
+}
+
+static struct timespec to_timespec(int64_t time)
+{
+    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
 
 static void announce(const struct run *run, const char *event, int64_t time)
@@ -125,7 +138,7 @@ static void interrupt(struct run *run, int64_t now)
     run->window.start = earlier(run->window.start, now);
     run->window.end = earlier(run->window.end, now);
     pass_edges(run, now);
-    event_base_loopbreak(run->events);
+    run->done = true;
 }
 
 static void note_stall(struct run *run, int64_t now)
@@ -140,7 +153,7 @@ static void note_stall(struct run *run, int64_t now)
  */
 static void arm_timer(struct run *run, int64_t due)
 {
-    struct itimerspec setting = {.it_value = {.tv_sec = due / SECOND, .tv_nsec = due % SECOND}};
+    struct itimerspec setting = {.it_value = to_timespec(due)};
     run->tick_due = due;
     if (timerfd_settime(run->timer, TFD_TIMER_ABSTIME, &setting, NULL) != 0)
         die(EXIT_FAILURE, "timerfd_settime: %s", strerror(errno));
@@ -166,10 +179,41 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
         next = earlier(next, population_tick(&run->populations[index]));
         done = done && population_is_drained(&run->populations[index]);
     }
-    if (done)
-        event_base_loopbreak(run->events);
-    else
-        arm_timer(run, next > now ? next : now);
+    run->done = done;
+    arm_timer(run, next > now ? next : now);
+}
+
+/* Waking for each answer costs as much as the server spends on it. So while a closed loop keeps a
+ * long queue at the server, answers gather for a small part of their time in that queue. The server
+ * cannot run dry meanwhile, and a closed loop's mean latency is fixed by its throughput. */
+static int64_t time_to_gather(const struct run *run)
+{
+    int64_t pause = run->settings->eager ? 0 : LONGEST_GATHERING;
+    size_t outstanding = 0;
+    for (size_t index = 0; index < run->settings->population_count; index++) {
+        const struct population *population = &run->populations[index];
+        if (is_open_loop(population->settings))
+            return 0;
+        if (population->outstanding_count > 0)
+            pause = earlier(pause, population->recent_latency / GATHERING_PART);
+        outstanding += population->outstanding_count;
+    }
+    return outstanding >= LONG_QUEUE ? pause : 0;
+}
+
+static void loop(struct run *run)
+{
+    while (!run->done) {
+        int64_t pause = time_to_gather(run);
+        int64_t resume_at = pause ? clock_now() + pause : 0;
+        if (event_base_loop(run->events, EVLOOP_ONCE) < 0)
+            die(EXIT_FAILURE, "the event loop failed: %s", strerror(errno));
+        resume_at = earlier(resume_at, run->tick_due);
+        if (pause && clock_now() < resume_at) {
+            struct timespec until = to_timespec(resume_at);
+            clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+        }
+    }
 }
 
 void run_init(struct run *run, const struct settings *settings)
@@ -188,6 +232,9 @@ void run_init(struct run *run, const struct settings *settings)
         int error = clock_getcpuclockid(settings->watched[index], &run->watched_clocks[index]);
         if (error)
             die(EXIT_BAD_INPUT, "--watch-pid %d: %s", settings->watched[index], strerror(error));
+        cpu_set_t cpus;
+        if (sched_getaffinity(settings->watched[index], sizeof cpus, &cpus) == 0)
+            CPU_OR(&run->watched_cpus, &run->watched_cpus, &cpus);
     }
     uint64_t seeds = settings->seed;
     for (size_t index = 0; index < settings->population_count; index++)
@@ -206,8 +253,10 @@ void run_to_end(struct run *run)
     for (size_t index = 0; index < run->settings->population_count; index++)
         population_connect(&run->populations[index]);
     arm_timer(run, run->began);
-    if (event_add(tick, NULL) != 0 || event_base_dispatch(run->events) < 0)
-        die(EXIT_FAILURE, "the event loop failed: %s", strerror(errno));
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (event_add(tick, NULL) != 0)
+        die(EXIT_FAILURE, "cannot watch the timer: %s", strerror(errno));
+    loop(run);
     event_free(tick);
     for (size_t index = 0; index < run->settings->population_count; index++)
         population_finish(&run->populations[index]);

@@ -21,10 +21,11 @@ struct run {
     int timer;
     int64_t tick_due;
     int64_t began, setup_time;
-    bool setup_complete, interrupted;
+    bool setup_complete, interrupted, done;
     int64_t stalled; /* time in the window for which ticks were overdue */
 
     clockid_t watched_clocks[MAX_WATCHED];
+    cpu_set_t watched_cpus; /* on which they may run */
     bool watched_ended;
     struct usage *edges;
     size_t edge_count; /* passed so far */

@@ -59,6 +59,7 @@ static const struct flag flags[] = {
     {"output", TEXT, RUN(output), ANY, "file for the JSON (standard output)"},
     {"events", SWITCH, RUN(events), ANY, "print when the window opens and closes"},
     {"allow-remote", SWITCH, RUN(allow_remote), ANY, "permit a server outside loopback"},
+    {"eager", SWITCH, RUN(eager), ANY, "closed loops: never pause to read in batches"},
     {"help", HELP, false, 0, ANY, "show this text"},
     {"population", POPULATION, false, 0, ANY, "name a population; the flags below apply to it"},
     {"address", TEXT, EACH(address), ANY, "the server's IPv4 or IPv6 address (127.0.0.1)"},

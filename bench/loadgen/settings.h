@@ -64,7 +64,7 @@ struct settings {
     int64_t seconds, warmup, bin_seconds, setup_timeout, lag_limit;
     uint64_t seed;
     const char *output;
-    bool events, allow_remote;
+    bool events, allow_remote, eager;
     cpu_set_t cpus;
     int watched[MAX_WATCHED];
     size_t watched_count;

@@ -1,5 +1,7 @@
 #include "tls.h"
 
+#include "tls_shortcuts.h"
+
 #include <openssl/err.h>
 #include <string.h>
 
@@ -93,6 +95,7 @@ static void set_verification(struct tls_client *client)
         SSL_CTX_set_cert_verify_callback(client->context, accept_any_chain, NULL);
         return;
     }
+    tls_shortcuts_keep_secure();
     if (!SSL_CTX_load_verify_locations(client->context, settings->ca_file, NULL))
         reject_population(settings, "--ca-file: no PEM certificate can be read from %s",
                           settings->ca_file);
