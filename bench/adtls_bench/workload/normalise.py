@@ -1,0 +1,102 @@
+"""Writes the plain file that dnsperf, resperf and adtls-loadgen all read."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import dns.rdatatype
+
+from adtls_bench.errors import BenchError
+from adtls_bench.workload.capture import DNS_PORTS, CaptureReader, is_capture
+from adtls_bench.workload.query import Query, parse_name, parse_type
+from adtls_bench.workload.source import as_text, open_source
+from adtls_bench.workload.text import read_text
+
+# Every version of dnsperf and ldns knows these by name. The rest are written as TYPEn.
+_WELL_KNOWN_TYPES = frozenset(
+    {"A", "AAAA", "ANY", "CNAME", "DNSKEY", "DS", "MX", "NAPTR", "NS", "PTR", "SOA", "SRV", "TXT"}
+)
+_LINES_PER_WRITE = 4096
+
+
+@dataclass(frozen=True)
+class Workload:
+    path: Path
+    count: int
+    sha256: str  # of the plain file, so equal workloads have equal sums
+    skipped: int = 0  # packets of a capture that held no query
+
+
+@functools.lru_cache(maxsize=1024)
+def _portable_type(text: str) -> str:
+    name = parse_type(text)
+    return name if name in _WELL_KNOWN_TYPES else f"TYPE{dns.rdatatype.from_text(name):d}"
+
+
+def _write(queries: Iterable[Query], destination: Path, origin: object) -> Workload:
+    lines = (f"{name} {_portable_type(rdtype)}\n" for name, rdtype in queries)
+    digest = hashlib.sha256()
+    count = 0
+    # Renamed into place: a bad line leaves no half file, and the source may be the destination.
+    fresh = destination.with_name(f".{destination.name}.{os.getpid()}")
+    try:
+        with fresh.open("wb") as out:
+            while batch := list(itertools.islice(lines, _LINES_PER_WRITE)):
+                data = "".join(batch).encode("ascii")
+                out.write(data)
+                digest.update(data)
+                count += len(batch)
+        if count == 0:
+            raise BenchError(f"{origin} holds no queries")
+        fresh.replace(destination)
+    except OSError as error:
+        raise BenchError(f"cannot write {destination}: {error.strerror or error}") from error
+    finally:
+        if fresh.exists():
+            fresh.unlink()
+    return Workload(destination, count, digest.hexdigest())
+
+
+def write_queries(queries: Iterable[Query], destination: Path) -> Workload:
+    """Takes names and types in any spelling that a query file may have."""
+    spelt = (Query(parse_name(name), rdtype) for name, rdtype in queries)
+    try:
+        return _write(spelt, destination, "the workload")
+    except ValueError as error:
+        raise BenchError(f"cannot make {destination}: {error}") from error
+
+
+class _Source:
+    def __init__(self, path: Path, ports: Collection[int]) -> None:
+        self.skipped = 0
+        self._path = path
+        self._ports = ports
+
+    def __iter__(self) -> Iterator[Query]:
+        with open_source(self._path) as stream:
+            if is_capture(stream):
+                capture = CaptureReader(stream, self._path, self._ports)
+                yield from (captured.query for captured in capture)
+                self.skipped = capture.skipped
+            else:
+                with as_text(stream) as text:
+                    yield from read_text(text, self._path)
+
+
+def read_queries(path: Path, ports: Collection[int] = DNS_PORTS) -> Iterator[Query]:
+    """Yields the queries of a query file, a top list or a capture, in flat memory."""
+    return iter(_Source(path, ports))
+
+
+def normalise(source: Path, destination: Path, ports: Collection[int] = DNS_PORTS) -> Workload:
+    """Writes all that `read_queries` finds in `source` as a plain file."""
+    queries = _Source(source, ports)
+    workload = _write(queries, destination, source)
+    return dataclasses.replace(workload, skipped=queries.skipped)
