@@ -1,0 +1,154 @@
+"""The figures that are drawn from a sample, with their units and which way is better."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from adtls_analysis.model import Interval, Sample, Stream
+
+_MIN_CONNECTIONS_FOR_MEMORY = 1000  # with fewer, the allocator's steps hide the figure
+_NORMAL_LOSS = 0.01
+_NORMAL_MEDIAN_MS = 50.0
+_NORMAL_FOR_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    unit: str
+    better: Literal["lower", "higher"] | None
+    # False where the figure holds even if the generator could not offer all of the load.
+    needs_full_load: bool = True
+
+
+SERVER_METRICS = {
+    "cpu_us_per_answer": Metric("CPU per answer", "µs", "lower", False),
+    "cpu_percent": Metric("CPU", "% of a core", None, False),
+    "handshakes_per_cpu_s": Metric("handshakes per CPU second", "1/s", "higher", False),
+    "rss_mb": Metric("resident memory", "MB", "lower", False),
+    "kb_per_connection": Metric("memory per connection", "kB", "lower", False),
+    "max_rate_per_s": Metric("highest rate", "queries/s", "higher"),
+    "recovery_s": Metric("time to recover", "s", "lower"),
+    "upstream_per_query": Metric("upstream queries per query", "ratio", "lower", False),
+}
+STREAM_METRICS = {
+    "answers_per_s": Metric("throughput", "answers/s", "higher"),
+    "answered_percent": Metric("answered", "%", "higher"),
+    "p50_ms": Metric("median latency", "ms", "lower"),
+    "p99_ms": Metric("p99 latency", "ms", "lower"),
+    "mean_ms": Metric("mean latency", "ms", "lower"),
+    "timeouts": Metric("timeouts", "queries", "lower"),
+    "refused": Metric("refused", "queries", "lower"),
+    "failed": Metric("errors", "queries", "lower"),
+    "wrong": Metric("wrong answers", "queries", "lower", False),
+    "kept_percent": Metric("connections kept", "%", "higher"),
+    "open_connections": Metric("open at the end", "connections", None, False),
+    "handshake_p50_ms": Metric("median handshake", "ms", "lower"),
+    "resumed_percent": Metric("handshakes resumed", "%", None, False),
+    "bytes_per_query": Metric("bytes per query", "B", "lower", False),
+}
+
+
+def describe(key: str) -> Metric:
+    """With several populations, a key is `population.metric`."""
+    stream, _, name = key.rpartition(".")
+    metric = SERVER_METRICS.get(name) or STREAM_METRICS.get(name) or Metric(name, "", None)
+    label = f"{stream}: {metric.label}" if stream else metric.label
+    return Metric(label, metric.unit, metric.better, metric.needs_full_load)
+
+
+def possible_keys(streams: list[str]) -> list[str]:
+    prefixes = [f"{name}." for name in streams] if len(streams) > 1 else [""]
+    return [*SERVER_METRICS, *(prefix + key for prefix in prefixes for key in STREAM_METRICS)]
+
+
+def number(value: float) -> str:
+    """Three significant digits, but never a rounding of 99.96 up to 100."""
+    if not math.isfinite(value):
+        return "∞"
+    if 99 < value < 100:
+        return f"{math.floor(value * 100) / 100:.2f}"
+    if abs(value) >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def derive(sample: Sample) -> dict[str, float]:
+    values = _of_server(sample)
+    for stream in sample.streams:
+        prefix = f"{stream.name}." if len(sample.streams) > 1 else ""
+        values |= {prefix + key: value for key, value in _of_stream(stream).items()}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _ratio(part: float | None, whole: float | None, scale: float = 1) -> float | None:
+    return scale * part / whole if part is not None and whole else None
+
+
+def _of_server(sample: Sample) -> dict[str, float | None]:
+    def total(*names: str) -> int:
+        return sum(stream.counts.get(name, 0) for stream in sample.streams for name in names)
+
+    values = {
+        "cpu_us_per_answer": _ratio(sample.cpu_seconds, sample.responses, 1e6),
+        "cpu_percent": _ratio(sample.cpu_seconds, sample.seconds, 100),
+        "rss_mb": sample.rss_mb,
+        "max_rate_per_s": sample.max_rate_per_s,
+        "recovery_s": _recovery_seconds(sample),
+    }
+    handshakes = total("full_handshakes", "resumed_handshakes")
+    if handshakes > sample.responses / 2:
+        values["handshakes_per_cpu_s"] = _ratio(handshakes, sample.cpu_seconds)
+    connections = total("open_at_end")
+    if connections >= _MIN_CONNECTIONS_FOR_MEMORY and sample.rss_mb and sample.rss_before_mb:
+        values["kb_per_connection"] = (sample.rss_mb - sample.rss_before_mb) * 1000 / connections
+    if sample.upstream_queries:
+        due = sum(stream.due for stream in sample.streams)
+        values["upstream_per_query"] = _ratio(sum(sample.upstream_queries.values()), due)
+    return values
+
+
+def _of_stream(stream: Stream) -> dict[str, float | None]:
+    counts = stream.counts
+    resumed = counts.get("resumed_handshakes", 0)
+    values = {
+        "kept_percent": _ratio(counts.get("kept_connections"), counts.get("lasting"), 100),
+        "open_connections": counts.get("open_at_end") or None,
+        "handshake_p50_ms": stream.handshake_time.percentile_ms(50),
+        "resumed_percent": _ratio(resumed or None, resumed + counts.get("full_handshakes", 0), 100),
+    }
+    if not stream.due:
+        return values
+    traffic = counts.get("bytes_sent", 0) + counts.get("bytes_received", 0)
+    return {
+        "answers_per_s": _ratio(stream.answered, stream.seconds),
+        "answered_percent": _ratio(stream.answered, stream.due, 100),
+        "p50_ms": stream.latency.percentile_ms(50),
+        "p99_ms": stream.latency.percentile_ms(99),
+        "mean_ms": stream.mean_ms,
+        "timeouts": stream.timeouts,
+        "refused": stream.refused,
+        "failed": stream.failed,
+        "wrong": stream.wrong,
+        "bytes_per_query": _ratio(traffic or None, stream.due),
+        **values,
+    }
+
+
+def _is_normal(interval: Interval) -> bool:
+    quick = (interval.p50_ms or 0) <= _NORMAL_MEDIAN_MS
+    return quick and interval.lost <= _NORMAL_LOSS * interval.due
+
+
+def _recovery_seconds(sample: Sample) -> float | None:
+    """From the end of a surge until all who stay are served normally for a whole second."""
+    stops = [stream.stop for stream in sample.streams if stream.stop is not None]
+    staying = [stream for stream in sample.streams if stream.stop is None and stream.due]
+    if not stops or not staying:
+        return None
+    recovered = end = max(stops)
+    troubled = [entry for stream in staying for entry in stream.series if not _is_normal(entry)]
+    for interval in sorted(troubled, key=lambda entry: entry.start):
+        if interval.start < recovered + _NORMAL_FOR_SECONDS:
+            recovered = max(recovered, interval.start + interval.seconds)
+    return recovered - end

@@ -1,0 +1,145 @@
+"""The stored result of a run. Within a version, fields may be added but never changed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from adtls_analysis.histogram import Histogram
+
+FORMAT = "adtls-bench-result"
+VERSION = 1
+LEVELS = ("strong", "balanced", "fast")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Outcomes(Record):
+    """Every query that was due ends in exactly one of these."""
+
+    answered: int = 0
+    failed: int = 0  # SERVFAIL, REFUSED and the like
+    wrong: int = 0
+    timeouts: int = 0
+    refused: int = 0  # the connection was refused or closed
+    unsent: int = 0
+
+    @property
+    def due(self) -> int:
+        return self.answered + self.lost
+
+    @property
+    def lost(self) -> int:
+        return self.failed + self.wrong + self.timeouts + self.refused + self.unsent
+
+
+class Interval(Outcomes):
+    start: float  # seconds from the start of the sample
+    seconds: float
+    offered_per_s: float | None = None  # None in a closed loop
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    mean_ms: float | None = None
+    generator_limited: bool = False
+
+
+class Stream(Outcomes):
+    """What one population of clients saw."""
+
+    name: str
+    transport: str
+    seconds: float  # how long it was active
+    stop: float | None = None  # when it stopped, if before the sample's end
+    latency: Histogram = Histogram()
+    mean_ms: float | None = None
+    handshake_time: Histogram = Histogram()
+    rcodes: dict[str, int] = {}
+    tls: dict[str, dict[str, int]] = {}  # handshakes by version, suite, group and signature
+    counts: dict[str, int] = {}  # whatever else the tool counts
+    series: list[Interval] = []
+
+
+class Usage(Record):
+    """The server's processes over one interval. 100% is one core."""
+
+    start: float
+    seconds: float
+    cpu_percent: float
+    rss_mb: float
+
+
+class Reading(Record):
+    """Numeric `adtls.*` lines from the control socket."""
+
+    time: float
+    values: dict[str, float]
+
+    @property
+    def level(self) -> str | None:
+        index = self.values.get("adtls.level")
+        return LEVELS[int(index)] if index in range(len(LEVELS)) else None
+
+
+class Sample(Record):
+    """One case, on one freshly started server, in one round."""
+
+    case: str
+    server: str
+    round: int
+    seconds: float
+    streams: list[Stream]
+    responses: int = 0  # DNS messages received while `cpu_seconds` was counted
+    cpu_seconds: float | None = None
+    rss_before_mb: float | None = None
+    rss_mb: float | None = None
+    max_rate_per_s: float | None = None
+    upstream_queries: dict[str, int] = {}  # by lab zone
+    generator_limited: list[str] = []  # the reasons, if it was
+    usage: list[Usage] = []
+    readings: list[Reading] = []
+    metrics: dict[str, float] = {}
+    raw: dict[str, str] = {}  # the server's configuration and log, and the tool's output
+
+
+class Target(Record):
+    """A bound on a metric, or on its ratio to other servers or to another case."""
+
+    metric: str
+    server: str = "ours"
+    versus: list[str] = []
+    versus_case: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+class Case(Record):
+    name: str
+    description: str = ""
+    headline: list[str] = []  # the metrics that lead the report and can fail `compare`
+    targets: list[Target] = []
+    varies_load: bool = False
+    settings: dict[str, Any] = {}
+
+
+class Result(Record):
+    format: str = FORMAT
+    version: int = VERSION
+    scenario: str
+    description: str = ""
+    started: str
+    status: Literal["complete", "interrupted", "failed"]
+    lab: Literal["namespace", "stub-zones", "none"]
+    baseline: str
+    machine: dict[str, str]
+    tools: dict[str, str]
+    servers: dict[str, dict[str, Any]]
+    cases: list[Case]
+    notes: list[str] = []
+    samples: list[Sample] = []
+
+    def samples_of(self, case: str, server: str) -> list[Sample]:
+        return [sample for sample in self.samples if (sample.case, sample.server) == (case, server)]
+
+    def servers_of(self, case: str) -> list[str]:
+        return [server for server in self.servers if self.samples_of(case, server)]

@@ -1,0 +1,5 @@
+import sys
+
+from adtls_bench.cli import main
+
+sys.exit(main())

@@ -1,0 +1,112 @@
+"""Reads what dnsperf and resperf print, from 2.10 on."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from adtls_bench.errors import BenchError
+
+GOOD_RCODES = ("NOERROR", "NXDOMAIN")
+_MAX_KEPT_LINES = 400
+_INTERVAL_MARK = re.compile(r"\d+\.\d+: \d+\.\d+$")
+
+
+@dataclass(frozen=True)
+class Totals:
+    sent: int
+    completed: int
+    lost: int
+    seconds: float
+    rcodes: dict[str, int]
+    mean_ms: float | None
+    connections: int  # "Reconnections" in 2.10, "Connection attempts" later
+
+    @property
+    def answered(self) -> int:
+        return sum(self.rcodes.get(rcode, 0) for rcode in GOOD_RCODES)
+
+
+@dataclass
+class Stretch:
+    """The queries that dnsperf reported between two of its interval marks."""
+
+    end: float | None = None  # on the wall clock; None for the last
+    latencies_us: Counter[int] = field(default_factory=Counter)
+    failed: int = 0
+    timeouts: int = 0
+
+
+@dataclass(frozen=True)
+class PlotRow:
+    """One line of resperf's plot file. Queries count in the interval in which they were sent."""
+
+    middle: float
+    target_per_s: float
+    sent_per_s: float
+    responses_per_s: float
+    failures_per_s: float
+    mean_seconds: float
+
+
+def totals(text: str) -> Totals:
+    statistics = text.partition("\nStatistics:")[2]
+    queries = statistics.partition("Connection Statistics:")[0]
+
+    def figure(label: str) -> float:
+        found = re.search(rf"^\s*{re.escape(label)}:\s+([\d.]+)", queries, re.MULTILINE)
+        if not found:
+            last = "".join(f"\n  {line}" for line in text.strip().splitlines()[-5:])
+            raise BenchError(f"the load tool did not report {label!r}; it ended with:{last}")
+        return float(found[1])
+
+    sent, completed = int(figure("Queries sent")), int(figure("Queries completed"))
+    codes = re.search(r"Response codes:(.*)", queries)
+    latency = re.search(r"Average Latency \(s\):\s+([\d.]+)", queries)
+    connections = re.search(r"(?:Reconnection\S*|Connection attempts):\s+(\d+)", statistics)
+    return Totals(
+        sent=sent,
+        completed=completed,
+        lost=int(figure("Queries lost")),
+        seconds=figure("Run time (s)"),
+        rcodes={k: int(n) for k, n in re.findall(r"(\w+) (\d+) \(", codes[1] if codes else "")},
+        mean_ms=1000 * float(latency[1]) if latency and completed else None,
+        connections=int(connections[1]) if connections else 0,
+    )
+
+
+def split_verbose(lines: Iterable[str]) -> tuple[list[Stretch], str]:
+    """Counts the line that `-v` prints for each query, and gives the other lines back."""
+    stretches, head, tail = [Stretch()], list[str](), list[str]()
+    for line in lines:
+        if line.startswith("> "):
+            _count(line, stretches[-1])
+        elif _INTERVAL_MARK.match(line):
+            stretches[-1].end = float(line.partition(":")[0])
+            stretches.append(Stretch())
+        elif tail or line.startswith("Statistics:"):
+            tail.append(line)
+        elif len(head) < _MAX_KEPT_LINES:
+            head.append(line)
+    return stretches, "".join(head + tail)
+
+
+def _count(line: str, stretch: Stretch) -> None:
+    outcome = line[2 : line.find(" ", 2)]
+    if outcome == "T":
+        stretch.timeouts += 1
+    elif outcome in GOOD_RCODES:
+        try:
+            stretch.latencies_us[round(float(line.rpartition(" ")[2]) * 1e6)] += 1
+        except ValueError:
+            return  # another thread's message broke into the line; the totals still count it
+    elif outcome != "I":  # interrupted
+        stretch.failed += 1
+
+
+def plot_rows(text: str) -> list[PlotRow]:
+    rows = [line.split() for line in text.splitlines() if line.strip() and line[0] != "#"]
+    try:
+        return [PlotRow(*map(float, row[:6])) for row in rows]
+    except (TypeError, ValueError):
+        raise BenchError("resperf's plot file is not in a form that this bench knows") from None

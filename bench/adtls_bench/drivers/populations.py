@@ -1,0 +1,114 @@
+"""Several populations at once, played by the bench's own load generator."""
+
+import dataclasses
+import json
+import time
+from pathlib import Path
+
+from adtls_analysis.histogram import Histogram
+from adtls_analysis.model import Interval, Outcomes, Stream
+from adtls_bench import loadgen, process
+from adtls_bench.drivers.base import Job, Measurement
+from adtls_bench.queries import QueryFile
+from adtls_bench.scenario import Clients
+
+_MUTE_MODES = ("silent", "half-hello")
+_MEMORY_LEAD_SECONDS = 0.05  # read before the window ends, while the connections are open
+
+
+def drive(job: Job) -> Measurement:
+    case, output = job.case, job.folder / "loadgen.json"
+    load = loadgen.Load(
+        populations=[
+            _population(job, *pair) for pair in zip(case.clients, job.queries, strict=True)
+        ],
+        seconds=case.duration,
+        warmup=case.warmup,
+        bin_seconds=min(job.step, case.duration),
+        seed=job.seed,
+        allow_remote=job.allow_remote,
+        watch_pids=job.server.pids,
+    )
+    with loadgen.Generator(load, output, cpus=job.cpus, prefix=process.dies_with_us()) as generator:
+        _, end = generator.wait_for_window()
+        while (left := end - _MEMORY_LEAD_SECONDS - time.monotonic()) > 0 and generator.running():
+            job.server.check_alive()
+            time.sleep(min(left, 0.5))
+        rss = job.server_rss()
+        result = generator.wait()
+    if result.interrupted:
+        raise KeyboardInterrupt
+    streams = [_stream(clients, result) for clients in case.clients]
+    return Measurement(
+        start=result.window_start,
+        seconds=result.seconds,
+        streams=streams,
+        responses=sum(entry.counts.responses for entry in result.populations.values()),
+        cpu_seconds=result.watched_cpu_seconds,
+        rss_mb=rss,
+        generator_limited=list(result.fell_behind_reasons),
+        raw=_without_series(output),
+        notes=[] if result.setup_complete else ["not every connection could be opened in time"],
+    )
+
+
+def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Population:
+    return loadgen.Population(
+        **clients.model_dump(exclude={"workload", "phases"}),
+        address=job.server.address,
+        port=job.server.ports[clients.transport],
+        queries=None if clients.mode in _MUTE_MODES else queries.path,
+        phases=[loadgen.Phase(p.seconds, p.rate or 0, p.end_rate) for p in clients.phases],
+    )
+
+
+def _stream(clients: Clients, result: loadgen.Result) -> Stream:
+    own = result.populations[clients.name]
+    counts = dataclasses.asdict(own.counts)
+    outcomes = {key: counts.pop(key) for key in Outcomes.model_fields}
+    counts |= {"open_at_end": own.open_at_end, "query_file_wraps": own.query_file_wraps}
+    start, stop = clients.start or 0, min(clients.stop or result.seconds, result.seconds)
+    if clients.phases:
+        stop = min(stop, start + sum(phase.seconds for phase in clients.phases))
+    lasting = clients.mode in ("persistent", "idle") and clients.transport != "udp"
+    if lasting and stop - start >= result.seconds - 1e-3:
+        counts |= {"kept_connections": own.kept_connections, "lasting": clients.connections or 1}
+    tls = {"version": own.tls_versions, "suite": own.suites, "group": own.groups}
+    return Stream(
+        name=clients.name,
+        transport=clients.transport,
+        seconds=max(stop - start, 0),
+        stop=stop if stop < result.seconds - 1e-3 else None,
+        **outcomes,
+        latency=Histogram(buckets=list(own.latency.buckets)),
+        mean_ms=own.latency.mean_us / 1000 if own.latency.count else None,
+        handshake_time=Histogram(buckets=list(own.handshake_time.buckets)),
+        rcodes=dict(own.rcodes),
+        tls={
+            key: dict(seen) for key, seen in (tls | {"signature": own.signatures}).items() if seen
+        },
+        counts=counts,
+        series=[_interval(entry, own.open_loop, result.fell_behind) for entry in own.series],
+    )
+
+
+def _interval(entry: loadgen.Bin, open_loop: bool, limited: bool) -> Interval:
+    latency = Histogram(buckets=list(entry.latency.buckets))
+    return Interval(
+        start=entry.start,
+        seconds=entry.seconds,
+        offered_per_s=entry.counts.queries / entry.seconds if open_loop else None,
+        **{key: getattr(entry.counts, key) for key in Outcomes.model_fields},
+        p50_ms=latency.percentile_ms(50),
+        p99_ms=latency.percentile_ms(99),
+        mean_ms=entry.latency.mean_us / 1000 if latency.count else None,
+        generator_limited=limited,
+    )
+
+
+def _without_series(output: Path) -> str:
+    """The series are most of the file, and the streams already hold them."""
+    data = json.loads(output.read_bytes())
+    for population in data["populations"]:
+        del population["series"]
+    return json.dumps(data)

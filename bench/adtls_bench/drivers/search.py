@@ -1,0 +1,57 @@
+"""The highest rate that keeps within a loss and a latency bound."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+from adtls_bench.drivers.base import Job, Measurement, series_of
+from adtls_bench.scenario import Search
+
+
+def highest_rate(job: Job, tool: Callable[[Job], Measurement]) -> Measurement:
+    """Halves the range on a log scale. The figures given back are those of the best trial."""
+    search = job.case.search
+    assert search
+    low, high = search.low, search.high
+    trials: list[Measurement] = []
+    best: Measurement | None = None
+    limited = [f"the search ended at its upper bound, {high:,.0f} queries/s"]
+    for step in range(search.steps):
+        # With nothing passed so far, the last trial goes to the lowest rate.
+        rate = low if best is None and step == search.steps - 1 else math.sqrt(low * high)
+        job = job.continued(trials[-1]) if trials else job
+        trials.append(tool(_at_rate(job, rate)))
+        if _passes(trials[-1], search):
+            low, best = rate, trials[-1]
+        else:
+            high, limited = rate, trials[-1].generator_limited
+    chosen = best or trials[-1]
+    return dataclasses.replace(
+        chosen,
+        start=trials[0].start,
+        streams=[
+            stream.model_copy(update={"series": series_of(trials, index)})
+            for index, stream in enumerate(chosen.streams)
+        ],
+        generator_limited=limited,
+        raw="\n".join(trial.raw for trial in trials),
+        max_rate_per_s=low if best else 0,
+        notes=[] if best else [f"even {search.low:,.0f} queries/s broke the search's bounds"],
+    )
+
+
+def _at_rate(job: Job, rate: float) -> Job:
+    first, *others = job.case.clients
+    clients = [first.model_copy(update={"rate": rate}), *others]
+    return dataclasses.replace(job, case=job.case.model_copy(update={"clients": clients}))
+
+
+def _passes(trial: Measurement, search: Search) -> bool:
+    stream = trial.streams[0]
+    p99 = stream.latency.percentile_ms(99)
+    return (
+        not trial.generator_limited
+        and p99 is not None
+        and p99 <= search.max_p99_ms
+        and 100 * stream.lost <= search.max_loss_percent * stream.due
+    )

@@ -1,0 +1,117 @@
+"""The world that the servers under test resolve in: one NSD for each zone, on loopback."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from adtls_bench import control, network, packages, zones
+from adtls_bench.process import Child
+from adtls_bench.scenario import Zone
+
+_STATS_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Cores:
+    """The server gets the last cores, and the load and the lab all others."""
+
+    server: list[int]
+    load: list[int]
+
+    @classmethod
+    def split(cls, available: Sequence[int], workers: int) -> "Cores":
+        return cls(list(available[-workers:]), list(available[:-workers] or available))
+
+    @property
+    def shared(self) -> bool:
+        return bool(set(self.server) & set(self.load))
+
+
+@dataclass(frozen=True)
+class Lab:
+    folder: Path
+    zones: list[zones.ZoneFile]  # the root, the TLD, then the leaves
+    port: int
+    daemons: list[Child]
+
+    @property
+    def uses_stubs(self) -> bool:
+        """Referrals always lead to port 53, so on another port each zone must be named."""
+        return self.port != 53
+
+    @property
+    def root_hints(self) -> Path:
+        return self.folder / "root.hints"
+
+    def queries_served(self) -> dict[str, int]:
+        """So far, by leaf zone. A zone whose server does not tell is left out."""
+        counts = {}
+        for zone in self.zones[2:]:
+            socket = self.folder / f"{zone.address}.control"
+            if stats := control.stats(socket, control.NSD, _STATS_SECONDS):
+                counts[zone.name.rstrip(".")] = int(stats.get("num.queries", 0))
+        return counts
+
+
+def available_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
+
+
+@contextmanager
+def running(
+    leaves: Sequence[Zone], folder: Path, cpus: list[int], *, signed: bool, isolated: bool
+) -> Iterator[Lab]:
+    nsd = packages.find("nsd")
+    files = zones.build(leaves, folder, signed=signed)
+    lab = Lab(folder, files, 53 if isolated else network.free_port(), [])
+    lab.root_hints.write_text(
+        f". {zones.TTL} NS {zones.ROOT_SERVER}\n"
+        f"{zones.ROOT_SERVER} {zones.TTL} A {files[0].address}\n"
+    )
+    with ExitStack() as stack:
+        for zone in files:
+            conf = folder / f"{zone.address}.conf"
+            conf.write_text(_nsd_conf(zone, lab))
+            command = [nsd.program, "-d", "-c", conf]
+            child = Child(f"NSD for {zone.name}", command, conf.with_suffix(".log"), cpus, nsd.env)
+            lab.daemons.append(stack.enter_context(child))
+        for zone, child in zip(files, lab.daemons, strict=True):
+            _await_zone(child, zone, lab.port)
+        yield lab
+
+
+def _await_zone(child: Child, zone: zones.ZoneFile, port: int) -> None:
+    child.wait_until(
+        lambda: bool((reply := network.ask(zone.address, port, zone.name, "SOA")) and reply.answer)
+    )
+
+
+def _nsd_conf(zone: zones.ZoneFile, lab: Lab) -> str:
+    stem = lab.folder / zone.address
+    return f"""\
+server:
+  ip-address: {zone.address}@{lab.port}
+  do-ip6: no
+  username: ""
+  chroot: ""
+  zonesdir: "{lab.folder}"
+  database: ""
+  pidfile: ""
+  zonelistfile: "{stem}.list"
+  xfrdfile: ""
+  xfrdir: "{lab.folder}"
+  cookie-secret-file: "{stem}.cookies"
+  logfile: "/dev/stderr"
+  server-count: 1
+  rrl-ratelimit: 0
+  rrl-whitelist-ratelimit: 0
+  rrl-size: 1000
+remote-control:
+  control-enable: yes
+  control-interface: "{stem}.control"
+zone:
+  name: "{zone.name}"
+  zonefile: "{zone.path}"
+"""

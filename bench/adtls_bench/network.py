@@ -1,0 +1,90 @@
+"""The lab's network: a namespace that holds only loopback, and ports to listen on."""
+
+import errno
+import fcntl
+import os
+import random
+import resource
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+
+import dns.exception
+import dns.message
+import dns.query
+
+from adtls_bench import paths
+from adtls_bench.errors import BenchError
+
+LOOPBACK = "127.0.0.1"
+_ENTERED = "ADTLS_BENCH_NAMESPACE"  # holds the pid that entered, so that no child inherits it
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
+_PORTS = range(20_000, 32_000)  # below the ephemeral range, so no client takes one meanwhile
+_MAX_DESCRIPTORS = 1 << 20
+
+
+def enter_namespace(arguments: Sequence[str]) -> bool:
+    """Starts this command again in a new network namespace. False where none is allowed."""
+    if os.environ.get(_ENTERED) == str(os.getpid()):
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        return True
+    unshare = paths.find_program("unshare")
+    for flags in (["--net"], ["--net", "--map-root-user"]) if unshare else ():
+        prefix = [str(unshare), *flags]
+        if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode == 0:
+            os.environ[_ENTERED] = str(os.getpid())
+            sys.stdout.flush()
+            os.execv(prefix[0], [*prefix, sys.executable, "-m", "adtls_bench", *arguments])
+    return False
+
+
+def raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_DESCRIPTORS)), hard))
+
+
+def require_free(port: int) -> None:
+    """A server with SO_REUSEPORT would share a busy port in silence, so look first."""
+    for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+        with socket.socket(type=kind) as probe:
+            if kind == socket.SOCK_STREAM:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((LOOPBACK, port))
+            except OSError as error:
+                cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+                raise BenchError(f"cannot listen on port {port}: {cause}") from None
+
+
+def free_port(taken: Collection[int] = ()) -> int:
+    for port in random.sample(_PORTS, 100):
+        try:
+            require_free(port)
+        except BenchError:
+            continue
+        if port not in taken:
+            return port
+    raise BenchError(f"found no free port between {_PORTS.start} and {_PORTS.stop}")
+
+
+def ask(address: str, port: int, name: str, rdtype: str) -> dns.message.Message | None:
+    """One query over UDP; None if nothing listens there, or no answer comes soon."""
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.setblocking(False)
+        client.connect((address, port))
+        try:
+            query = dns.message.make_query(name, rdtype)
+            return dns.query.udp(query, address, timeout=0.5, port=port, sock=client)
+        except (OSError, dns.exception.DNSException):
+            return None
+
+
+def accepts(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), timeout=2).close()
+    except OSError:
+        return False
+    return True

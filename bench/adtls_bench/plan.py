@@ -1,0 +1,158 @@
+"""A scenario and the command line's choices, as the list of samples to take."""
+
+import ipaddress
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from adtls_bench.errors import BenchError
+from adtls_bench.scenario import Case, Scenario, Server, Workload, overlay
+
+LEAST_PAIRED_ROUNDS = 6  # fewer cannot reach a p-value of 0.05
+_SAMPLE_OVERHEAD_SECONDS = 0.6
+
+
+@dataclass(frozen=True)
+class Choices:
+    servers: Sequence[str] = ()
+    cases: Sequence[str] = ()
+    rounds: int | None = None
+    seconds: float | None = None
+    queries: str | None = None
+    builds: dict[str, str] = field(default_factory=dict)  # "ours" or "stock", to a binary
+    extra_servers: dict[str, Server] = field(default_factory=dict)
+    ports: dict[str, int] = field(default_factory=dict)
+    allow_remote: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    case: Case
+    name: str
+    server: Server
+    round: int
+
+    @property
+    def seconds(self) -> float:
+        """An estimate, for the progress bar."""
+        case = self.case
+        trials = case.search.steps if case.search else 1
+        connections = sum(c.connections or 1 for c in case.clients if c.mode != "hoard")
+        return (
+            (case.duration + case.warmup) * trials + connections / 1000 + _SAMPLE_OVERHEAD_SECONDS
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    scenario: Scenario
+    cases: list[Case]
+    servers: dict[str, Server]
+    steps: list[Step]
+    allow_remote: bool
+
+    @property
+    def seconds(self) -> float:
+        return sum(step.seconds for step in self.steps)
+
+    @property
+    def length_in_words(self) -> str:
+        return f"{self.seconds:.0f} s" if self.seconds < 100 else f"{self.seconds / 60:.0f} min"
+
+    @property
+    def baseline(self) -> str:
+        names = [self.scenario.baseline, "stock", *self.servers]
+        return next(name for name in names if name is not None and name in self.servers)
+
+    @property
+    def needs_lab(self) -> bool:
+        return any(server.address is None for server in self.servers.values())
+
+    @property
+    def can_isolate(self) -> bool:
+        """A server that someone else started is out of a namespace's reach."""
+        return all(server.address is None for server in self.servers.values())
+
+
+def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
+    known = scenario.known_servers | choices.extra_servers
+    _require_known("server", choices.servers, list(known))
+    _require_known("case", choices.cases, [case.name for case in scenario.case])
+    cases = [
+        _adjusted(case, choices)
+        for case in scenario.case
+        if not choices.cases or case.name in choices.cases
+    ]
+    steps = list(_steps(scenario, cases, known, choices))
+    if not steps:
+        raise BenchError("none of the chosen cases runs on the chosen servers")
+    used = dict.fromkeys(step.name for step in steps)
+    servers = {name: _with_binary(known[name], choices) for name in used}
+    for server in servers.values():
+        remote = server.address and not ipaddress.ip_address(server.address).is_loopback
+        if remote and not choices.allow_remote:
+            raise BenchError(
+                f"{server.address} is outside loopback, and the load could take it down; "
+                "if the server is yours to test, add --allow-remote"
+            )
+    ran = [case for case in cases if any(step.case is case for step in steps)]
+    return Plan(name, scenario, ran, servers, steps, choices.allow_remote)
+
+
+def _require_known(what: str, names: Sequence[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise BenchError(f"no {what} {name!r}; there are: {', '.join(known)}")
+
+
+def _adjusted(case: Case, choices: Choices) -> Case:
+    if choices.queries:
+        own = Workload(file=choices.queries, warm=case.workload.warm)
+        clients = [entry.model_copy(update={"workload": None}) for entry in case.clients]
+        case = case.model_copy(update={"workload": own, "clients": clients})
+    return _stretched(case, choices.seconds / case.duration) if choices.seconds else case
+
+
+def _stretched(case: Case, factor: float) -> Case:
+    """Phases, starts and stops keep their proportions."""
+    clients = [
+        entry.model_copy(
+            update={
+                "start": entry.start and entry.start * factor,
+                "stop": entry.stop and entry.stop * factor,
+                "phases": [
+                    p.model_copy(update={"seconds": p.seconds * factor}) for p in entry.phases
+                ],
+            }
+        )
+        for entry in case.clients
+    ]
+    return case.model_copy(update={"seconds": case.duration * factor, "clients": clients})
+
+
+def _with_binary(server: Server, choices: Choices) -> Server:
+    build = {"unbound": server.build, "dnsdist": "stock"}.get(server.kind, "")
+    return server.model_copy(update={"binary": server.binary or choices.builds.get(build)})
+
+
+def _names_for(case: Case, scenario: Scenario, choices: Choices) -> list[str]:
+    """A case that names its servers leaves out the scenario's others, but no newcomer."""
+    names = choices.servers or [*(case.servers or scenario.servers), *choices.extra_servers]
+    left_out = set(scenario.servers) - set(case.servers) if case.servers else set()
+    return [name for name in dict.fromkeys(names) if name not in left_out]
+
+
+def _steps(
+    scenario: Scenario, cases: list[Case], known: dict[str, Server], choices: Choices
+) -> Iterator[Step]:
+    """Servers take turns, in an order that reverses each round, so that drift favours none."""
+    rounds = {case.name: choices.rounds or case.rounds or scenario.rounds for case in cases}
+    for index in range(max(rounds.values())):
+        for case in cases:
+            names = _names_for(case, scenario, choices) if index < rounds[case.name] else []
+            for name in reversed(names) if index % 2 else names:
+                server = Server()
+                for layer in (scenario.setup, case.setup, known[name]):
+                    server = overlay(server, layer)
+                server = server.model_copy(update={"ports": server.ports | choices.ports})
+                yield Step(case, name, _with_binary(server, choices), index + 1)

@@ -1,0 +1,71 @@
+"""Turns a scenario's workloads into query files, once for each run."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from adtls_bench import workload, zones
+from adtls_bench.scenario import Case, Clients, Workload, Zone
+
+_CACHED_QUERIES = 10_000
+_ASSUMED_MISSES_PER_S = 40_000  # for a load without a set rate
+_MAX_GENERATED = 5_000_000
+_MAX_WARMED = 100_000
+
+
+@dataclass(frozen=True)
+class QueryFile:
+    path: Path
+    count: int
+    sha256: str
+    warm_up: Path | None  # the names to put in the cache first
+    has_unique_names: bool  # if so, a second pass through the file would hit the cache
+
+
+class QueryFiles:
+    def __init__(self, folder: Path, known_zones: dict[str, Zone]) -> None:
+        self._folder, self._zones = folder, known_zones
+        self._made: dict[tuple[Workload, int], QueryFile] = {}
+
+    def of(self, case: Case, clients: Clients) -> QueryFile:
+        spec = clients.workload or case.workload
+        key = (spec, 0 if spec.file else spec.count or _enough(case, clients, spec))
+        if key not in self._made:
+            self._made[key] = self._make(*key, self._folder / f"queries-{len(self._made)}")
+        return self._made[key]
+
+    def _make(self, spec: Workload, count: int, path: Path) -> QueryFile:
+        unique = not spec.file and spec.miss_share + spec.nxdomain_share > 0
+        if spec.file:
+            made = workload.normalise(Path(spec.file), path)
+            with path.open() as file:
+                lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
+        else:
+            size = self._zones[spec.zone].names if spec.zone in self._zones else spec.names
+            names = list(zones.host_names(spec.zone, min(spec.names, size)))
+            mix = workload.ZipfMix(
+                names=names,
+                count=count,
+                seed=spec.seed,
+                exponent=spec.exponent,
+                miss_share=spec.miss_share,
+                miss_zones=[f"{zones.WILDCARD_LABEL}.{spec.zone}"],
+                nxdomain_share=spec.nxdomain_share,
+                nxdomain_zones=[spec.zone],
+            )
+            made = workload.write_zipf_mix(mix, path)
+            lines = [f"{name} A\n" for name in names[:_MAX_WARMED]]
+        warm_up = path.with_suffix(".warm") if spec.warm else None
+        if warm_up:
+            warm_up.write_text("".join(lines))
+        return QueryFile(path, made.count, made.sha256, warm_up, unique)
+
+
+def _enough(case: Case, clients: Clients, spec: Workload) -> int:
+    if spec.miss_share + spec.nxdomain_share == 0:
+        return min(max(_CACHED_QUERIES, 5 * spec.names), _MAX_GENERATED)
+    rates = [clients.rate] if clients.rate else [p.end_rate or p.rate for p in clients.phases]
+    rates += [phase.rate for phase in clients.phases if phase.rate]
+    rate = max((rate or _ASSUMED_MISSES_PER_S for rate in rates), default=_ASSUMED_MISSES_PER_S)
+    seconds = (case.duration + case.warmup) * (case.search.steps if case.search else 1)
+    return min(int(1.2 * rate * seconds) + 100, _MAX_GENERATED)

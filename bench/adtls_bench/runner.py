@@ -1,0 +1,183 @@
+"""Carries out a plan, and keeps what was finished whatever happens."""
+
+import datetime
+import itertools
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from adtls_analysis import model, store
+from adtls_bench import lab, loadgen, machine, network, packages, paths, process, servers
+from adtls_bench.drivers import dnsperf
+from adtls_bench.errors import BenchError
+from adtls_bench.plan import Plan
+from adtls_bench.progress import Progress
+from adtls_bench.queries import QueryFiles
+from adtls_bench.sampling import Sampler
+from adtls_bench.scenario import Case, Zone
+
+_LONGEST_TEMPORARY_FOLDER = 50  # a Unix socket's path has room for 107 bytes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: model.Result
+    folder: Path
+    stopped_by: BaseException | None
+
+
+def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
+    """Raises if nothing was finished. Otherwise the outcome tells what stopped the run."""
+    network.raise_descriptor_limit()
+    cores = lab.available_cores()
+    parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
+    with ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cores)
+        work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="adtls-", dir=parent)))
+        queries = QueryFiles(work, plan.scenario.zones)
+        result = _empty_result(plan, queries, isolated)
+        folder = claim_folder(out, plan.name)
+        stack.callback(_release_if_unused, folder)
+        print(f"Running {plan.name}, for about {plan.length_in_words}.", file=sys.stderr)
+        world = None
+        if plan.needs_lab:
+            signed = any(step.server.dnssec for step in plan.steps)
+            cpus = lab.Cores.split(cores, max(step.server.workers for step in plan.steps)).load
+            cpus = cpus if len(cpus) < len(cores) else cores[:1]
+            world = stack.enter_context(
+                lab.running(_zones_used(plan), work, cpus, signed=signed, isolated=isolated)
+            )
+
+        def note(text: str) -> None:
+            if text not in result.notes:
+                result.notes.append(text)
+
+        progress = stack.enter_context(Progress(plan))
+        sampler = Sampler(world, work, queries, cores, plan.allow_remote, progress.reading, note)
+        stopped_by = _take_samples(plan, sampler, progress, result, folder)
+    return Outcome(result, folder, stopped_by)
+
+
+def _take_samples(
+    plan: Plan, sampler: Sampler, progress: Progress, result: model.Result, folder: Path
+) -> BaseException | None:
+    try:
+        for _, steps in itertools.groupby(plan.steps, key=lambda step: step.round):
+            for step in steps:
+                progress.begin(step)
+                result.samples.append(sampler.take(step))
+                progress.finish(result.samples[-1])
+            store.save(result, folder)  # as "interrupted", which holds if we are killed now
+        result.status = "complete"
+    except (BenchError, KeyboardInterrupt) as error:
+        if not result.samples:
+            raise
+        if isinstance(error, BenchError):
+            result.status = "failed"
+            result.notes.append(f"The run stopped: {str(error).splitlines()[0]}")
+        return error
+    finally:
+        if result.samples:
+            store.save(result, folder)
+    return None
+
+
+def claim_folder(out: Path | None, name: str) -> Path:
+    """`out` itself if it is new or empty, and otherwise a new folder inside it."""
+    base = out or Path("results")
+    if base.exists() and not base.is_dir():
+        raise BenchError(f"{base}: is not a folder")
+    base.mkdir(parents=True, exist_ok=True)
+    stem = f"{name}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    numbered = (base / f"{stem}-{number}" for number in itertools.count(2))
+    for folder in itertools.chain([base] if out else [], [base / stem], numbered):
+        folder.mkdir(exist_ok=True)
+        if any(folder.iterdir()):
+            continue
+        try:
+            (folder / store.FILE_NAME).touch(exist_ok=False)  # two runs at once: one wins
+        except FileExistsError:
+            continue
+        return folder
+    raise AssertionError("the numbers never run out")
+
+
+def _release_if_unused(folder: Path) -> None:
+    claim = folder / store.FILE_NAME
+    if claim.stat().st_size == 0:
+        claim.unlink()
+        if not any(folder.iterdir()) and folder.absolute() != Path.cwd():
+            folder.rmdir()
+
+
+def _zones_used(plan: Plan) -> list[Zone]:
+    """A user's queries may name any of the scenario's zones."""
+    workloads = [workload for case in plan.cases for workload in case.workloads]
+    everything = any(workload.file for workload in workloads)
+    used = {workload.zone for workload in workloads}
+    return [zone for name, zone in plan.scenario.zones.items() if everything or name in used]
+
+
+def _tool_versions(plan: Plan) -> dict[str, str]:
+    tools = {"adtls-bench": metadata.version("adtls-bench"), "dnsperf": dnsperf.version()}
+    if any(case.tool == "resperf" for case in plan.cases):
+        paths.require_program("resperf")
+    if any(case.tool == "loadgen" for case in plan.cases):
+        loadgen.find_loadgen()
+    if plan.needs_lab:
+        nsd = packages.find("nsd")
+        tools["NSD"] = process.output_of([nsd.program, "-v"], nsd.env).partition("\n")[0]
+    return tools
+
+
+def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Result:
+    """Making it reads every input and finds every program, so that a mistake shows at once."""
+    cases = [_case_record(plan, case, queries) for case in plan.cases]
+    about = {
+        name: {"version": servers.version(server), **server.model_dump(exclude_defaults=True)}
+        for name, server in plan.servers.items()
+    }
+    notes = [
+        f"{name} ran an unpatched Unbound."
+        for name, server in plan.servers.items()
+        if server.kind == "unbound" and server.adtls and "unpatched" in about[name]["version"]
+    ]
+    if not plan.can_isolate:
+        notes.append("CPU, memory and level are not known for a server named by address.")
+    return model.Result(
+        scenario=plan.name,
+        description=plan.scenario.description,
+        started=datetime.datetime.now(datetime.timezone.utc).isoformat(" ", "seconds"),
+        status="interrupted",
+        lab="none" if not plan.needs_lab else "namespace" if isolated else "stub-zones",
+        baseline=plan.baseline,
+        machine=machine.describe(),
+        tools=_tool_versions(plan),
+        servers=about,
+        cases=cases,
+        notes=notes,
+    )
+
+
+def _case_record(plan: Plan, case: Case, queries: QueryFiles) -> model.Case:
+    """Its settings hold all that shapes the load, so that `compare` can tell unlike runs."""
+    wording = {"name", "description", "servers", "rounds", "headline", "targets"}
+    settings = case.model_dump(exclude=wording, exclude_defaults=True)
+    settings.get("workload", {}).pop("file", None)  # the digest stands for it, wherever it lies
+    settings["shared_setup"] = plan.scenario.setup.model_dump(exclude_defaults=True)
+    settings["zones"] = [zone.model_dump() for zone in plan.scenario.zone]
+    settings["queries_sha256"] = [queries.of(case, clients).sha256 for clients in case.clients]
+    phases = case.clients[0].phases
+    rates = {rate for phase in phases for rate in (phase.rate, phase.end_rate) if rate is not None}
+    return model.Case(
+        name=case.name,
+        description=case.description,
+        headline=case.headline_keys,
+        targets=[model.Target(**target.model_dump()) for target in case.targets],
+        varies_load=case.search is not None or len(rates) > 1 or case.tool == "resperf",
+        settings=settings,
+    )

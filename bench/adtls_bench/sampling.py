@@ -1,0 +1,116 @@
+"""Takes one sample: a fresh server, a warm cache, and the case's load."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from adtls_analysis import metrics
+from adtls_analysis.model import Reading, Sample
+from adtls_bench import drivers, servers
+from adtls_bench.drivers import dnsperf
+from adtls_bench.drivers.base import Job
+from adtls_bench.errors import BenchError
+from adtls_bench.lab import Cores, Lab
+from adtls_bench.plan import Step
+from adtls_bench.queries import QueryFiles
+from adtls_bench.scenario import LOCAL_ZONE
+from adtls_bench.servers.base import Running, Site
+from adtls_bench.watch import Watcher
+
+
+@dataclass(frozen=True)
+class Sampler:
+    lab: Lab | None
+    folder: Path
+    queries: QueryFiles
+    available_cores: list[int]
+    allow_remote: bool
+    on_reading: Callable[[Reading], None]
+    on_note: Callable[[str], None]
+
+    def take(self, step: Step) -> Sample:
+        cores = Cores.split(self.available_cores, step.server.workers)
+        os.sched_setaffinity(0, cores.load)
+        if cores.shared and not step.server.address:
+            self.on_note(f"{step.case.name}: the server shared its cores with the load.")
+        with (
+            tempfile.TemporaryDirectory(dir=self.folder) as scratch,
+            self._server(step, Path(scratch), cores) as server,
+        ):
+            files = [self.queries.of(step.case, clients) for clients in step.case.clients]
+            job = Job(
+                step.case, server, files, Path(scratch), cores.load, step.round, self.allow_remote
+            )
+            try:
+                return self._measure(step, job)
+            except BenchError:
+                server.check_alive()  # a dead server explains whatever the tool said
+                raise
+
+    def _server(self, step: Step, folder: Path, cores: Cores) -> AbstractContextManager[Running]:
+        transports = {clients.transport for clients in step.case.clients}
+        if step.server.address:
+            return nullcontext(servers.reach(step.server, transports))
+        assert self.lab
+        local = max((w.names for w in step.case.workloads if w.zone == LOCAL_ZONE), default=0)
+        ports = servers.choose_ports(step.server)
+        site = Site(self.lab, folder, cores.server, ports, transports, local)
+        return servers.started(step.name, step.server, site)
+
+    def _measure(self, step: Step, job: Job) -> Sample:
+        case, server = step.case, job.server
+        for names in dict.fromkeys(file.warm_up for file in job.queries if file.warm_up):
+            dnsperf.warm(job, names, "udp" if server.children else case.clients[0].transport)
+        recurses = any(
+            file.has_unique_names or not file.warm_up or clients.random_subdomains
+            for file, clients in zip(job.queries, case.clients, strict=True)
+        )
+        lab = self.lab if recurses and server.children and not case.search else None
+        served_before = lab.queries_served() if lab else {}
+        rss_before = job.server_rss()
+        with Watcher(server, step.seconds, job.step, self.on_reading) as watcher:
+            measured = drivers.drive(job)
+        server.check_alive()
+        for daemon in self.lab.daemons if self.lab else []:
+            daemon.check_alive()
+        served = lab.queries_served() if lab else {}
+
+        for note in measured.notes:
+            self.on_note(f"{case.name} on {step.name}: {note}.")
+        for file, stream in zip(job.queries, measured.streams, strict=True):
+            if file.has_unique_names and (
+                stream.due > file.count or stream.counts.get("query_file_wraps")
+            ):
+                self.on_note(
+                    f"{case.name} on {step.name}: the queries ran out and were asked again, so "
+                    "some misses became hits. Raise the workload's count."
+                )
+        ends = [entry.start + entry.seconds for s in measured.streams for entry in s.series]
+        raw = {case.tool: measured.raw}
+        if server.children:
+            raw["configuration"] = server.configuration
+            raw["log"] = "".join(child.log_tail() for child in server.children)
+        sample = Sample(
+            case=case.name,
+            server=step.name,
+            round=step.round,
+            seconds=measured.seconds,
+            streams=measured.streams,
+            responses=measured.responses,
+            cpu_seconds=measured.cpu_seconds,
+            rss_before_mb=rss_before,
+            rss_mb=measured.rss_mb,
+            max_rate_per_s=measured.max_rate_per_s,
+            upstream_queries={
+                z: served[z] - served_before[z] for z in served if z in served_before
+            },
+            generator_limited=measured.generator_limited,
+            usage=watcher.usage(measured.start, measured.start + max(ends, default=0)),
+            readings=watcher.readings(measured.start),
+            raw=raw,
+        )
+        sample.metrics = metrics.derive(sample)
+        return sample

@@ -1,0 +1,325 @@
+"""What a scenario can say. docs/bench.md describes each key."""
+
+import ipaddress
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+from adtls_analysis import metrics
+
+VERSION = 1
+LOCAL_ZONE = "local.lab"  # held by the server under test, and not by NSD
+MAX_SECONDS = 3600
+MAX_ROUNDS = 200
+
+Transport = Literal["udp", "tcp", "dot", "doh"]
+KeyType = Literal["ecdsa", "rsa-2048", "rsa-4096"]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
+Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Line = Annotated[str, StringConstraints(pattern=r"^[^\x00\r\n]*$")]
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Seconds = Annotated[float, Field(ge=0.1, le=MAX_SECONDS)]
+Moment = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+Rate = Annotated[float, Field(ge=0, le=10_000_000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+
+
+def _address(text: str) -> str:
+    """Takes no host name, since looking one up would already send a query."""
+    return str(ipaddress.ip_address("127.0.0.1" if text == "localhost" else text))
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Setup(Table):
+    """How a server is configured. A case overrides the scenario, and a server the case."""
+
+    certificate: KeyType = "ecdsa"
+    second_certificate: KeyType | None = None
+    workers: int = Field(1, ge=1, le=256)
+    slots: Count = 1000
+    idle_timeout: Seconds = 120
+    dnssec: bool = False
+    ports: dict[Transport, Port] = {}
+    options: list[Line] = []
+    env: dict[Variable, Line] = {}
+
+
+class Server(Setup):
+    base: Name | None = None
+    kind: Literal["unbound", "bind", "dnsdist", "knot"] = "unbound"
+    build: Literal["ours", "stock"] = "ours"
+    binary: Line | None = None
+    tuned: bool = True
+    adtls: bool = True  # `adtls-enable: yes`, if the binary knows it
+    level: Literal["strong", "balanced", "fast"] | None = None
+    preset: Line | None = None
+    address: Address | None = None
+
+
+class Zone(Table):
+    name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]{0,40}\.lab$")]
+    signing: Literal["none", "nsec", "nsec3"] = "none"
+    names: int = Field(4500, ge=1, le=2_000_000)
+
+
+class Workload(Table):
+    file: Line | None = None
+    zone: str = "plain.lab"
+    names: int = Field(1000, ge=1, le=2_000_000)
+    exponent: float = Field(1.0, ge=0, le=5)
+    miss_share: Share = 0
+    nxdomain_share: Share = 0
+    count: int | None = Field(None, ge=1, le=10_000_000)
+    seed: int = 1
+    warm: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> "Workload":
+        if self.miss_share + self.nxdomain_share > 1:
+            raise ValueError("miss_share and nxdomain_share add up to more than 1")
+        if self.zone == LOCAL_ZONE and self.miss_share:
+            raise ValueError(f"{LOCAL_ZONE} is local data, which cannot miss the cache")
+        return self
+
+
+class Phase(Table):
+    seconds: Seconds
+    rate: Rate | None = None
+    end_rate: Rate | None = None
+
+
+class Clients(Table):
+    """One population. Most keys are flags of the load generator (docs/loadgen.md)."""
+
+    name: Name = "clients"
+    transport: Transport = "dot"
+    mode: Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello"] = "persistent"
+    workload: Workload | None = None
+    connections: Count | None = None
+    in_flight: Count | None = None
+    rate: Annotated[Rate, Field(gt=0)] | None = None
+    phases: list[Phase] = Field([], max_length=64)
+    deadline: float = Field(2, gt=0, le=60)
+    dnssec_ok: bool = False
+    doh_get: bool = False
+    even_arrivals: bool = False
+    start: Moment | None = None
+    stop: Moment | None = None
+    source: Line | None = None
+    reconnect_delay: Moment | None = None
+    no_reconnect: bool = False
+    graceful_close: bool = False
+    fast_open: bool = False
+    random_subdomains: Share | None = None
+    checking_disabled: bool = False
+    no_recursion: bool = False
+    no_edns: bool = False
+    padding: int | None = Field(None, ge=1, le=4096)
+    expect_rcodes: list[Line] = []
+    resume: bool = False
+    single_use_tickets: bool = False
+    record_per_query: bool = False
+    tls_version: Literal["1.2", "1.3"] | None = None
+    suites: Line | None = None
+    ciphers: Line | None = None
+    groups: Line | None = None
+    signature_algorithms: Line | None = None
+    server_name: Line | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Clients":
+        if self.rate and self.phases:
+            raise ValueError("give rate or phases, not both")
+        if self.stop is not None and self.stop <= (self.start or 0):
+            raise ValueError("stop must come after start")
+        return self
+
+
+_DNSPERF_KEYS = frozenset(
+    {"name", "transport", "mode", "workload", "connections", "in_flight", "rate", "phases"}
+    | {"deadline", "dnssec_ok", "doh_get"}
+)
+
+
+class Search(Table):
+    """Looks for the highest rate of the first population that keeps within both bounds."""
+
+    low: Annotated[Rate, Field(ge=1)] = 1000
+    high: Rate = 500_000
+    steps: int = Field(7, ge=2, le=30)
+    max_loss_percent: float = Field(0.1, ge=0, lt=100)
+    max_p99_ms: float = Field(50, gt=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> "Search":
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class Target(Table):
+    metric: str
+    server: Name = "ours"
+    versus: Names = []
+    versus_case: Name | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Target":
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("a target needs at_least or at_most")
+        return self
+
+
+class Case(Table):
+    name: Name
+    description: str = ""
+    tool: Literal["loadgen", "dnsperf", "resperf"] = "loadgen"
+    servers: Names = []
+    rounds: Rounds | None = None
+    seconds: Seconds | None = None
+    warmup: Moment = 0.2
+    setup: Setup = Setup()
+    workload: Workload = Workload()
+    clients: Annotated[
+        list[Clients], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
+    ] = Field([Clients()], min_length=1, max_length=16)
+    search: Search | None = None
+    headline: list[str] = []
+    targets: list[Target] = []
+
+    @property
+    def duration(self) -> float:
+        """Of one run of the tool. Phases set it, unless `seconds` does."""
+        ends = [(c.start or 0) + sum(p.seconds for p in c.phases) for c in self.clients if c.phases]
+        return self.seconds or max(ends, default=2.0)
+
+    @property
+    def workloads(self) -> list[Workload]:
+        return [clients.workload or self.workload for clients in self.clients]
+
+    @property
+    def headline_keys(self) -> list[str]:
+        if self.headline:
+            return self.headline
+        if self.search:
+            return ["max_rate_per_s"]
+        if len(self.clients) > 1:
+            return [f"{c.name}.{k}" for c in self.clients for k in ("answered_percent", "p99_ms")]
+        latency = "mean_ms" if self.tool == "resperf" else "p99_ms"
+        return ["cpu_us_per_answer", "answers_per_s", latency]
+
+    @model_validator(mode="after")
+    def _check(self) -> "Case":
+        names = [clients.name for clients in self.clients]
+        if len(set(names)) < len(names):
+            raise ValueError("each population of clients needs a name of its own")
+        if self.duration > MAX_SECONDS:
+            raise ValueError(f"a case may last {MAX_SECONDS} s at most")
+        known = metrics.possible_keys(names)
+        for key in [*self.headline, *(target.metric for target in self.targets)]:
+            if key not in known:
+                raise ValueError(f"no metric {key!r}; there are: {', '.join(known)}")
+        if self.search and (self.clients[0].phases or self.clients[0].rate):
+            raise ValueError("a search sets the rate itself: leave out rate and phases")
+        if self.tool == "loadgen":
+            if any(phase.rate is None for c in self.clients for phase in c.phases):
+                raise ValueError("each phase needs a rate, except under dnsperf")
+        else:
+            self._check_dnsperf()
+        return self
+
+    def _check_dnsperf(self) -> None:
+        clients = self.clients[0]
+        if len(self.clients) > 1:
+            raise ValueError(f'{self.tool} plays one population; several need tool = "loadgen"')
+        if extra := sorted(clients.model_fields_set - _DNSPERF_KEYS):
+            raise ValueError(f'{self.tool} cannot do {extra[0]}; that needs tool = "loadgen"')
+        if clients.mode not in ("persistent", "per-query"):
+            raise ValueError(f'the mode {clients.mode} needs tool = "loadgen"')
+        if clients.phases and self.seconds:
+            raise ValueError(f"under {self.tool} the phases set the length: leave out seconds")
+        if self.tool == "dnsperf":
+            if any(p.end_rate is not None or p.rate == 0 for p in clients.phases):
+                raise ValueError("dnsperf has no ramp and no rate of 0; use resperf or loadgen")
+            return
+        phases = clients.phases
+        ramps = bool(phases) and not phases[0].rate and bool(phases[0].end_rate)
+        holds = all(p.rate == phases[0].end_rate and p.end_rate is None for p in phases[1:])
+        if not ramps or not holds or self.search:
+            raise ValueError("resperf needs phases: a ramp from 0 to end_rate, which it may hold")
+
+
+BUILT_IN_SERVERS = {
+    "ours": Server(),
+    "ours-strong": Server(level="strong"),
+    "ours-balanced": Server(level="balanced"),
+    "ours-fast": Server(level="fast"),
+    "ours-adaptive": Server(preset="adaptive"),
+    "ours-dry-run": Server(preset="dry-run"),
+    "ours-paper": Server(preset="paper"),
+    "ours-off": Server(adtls=False),
+    "stock": Server(build="stock", adtls=False),
+    "stock-defaults": Server(build="stock", adtls=False, tuned=False),
+    "bind": Server(kind="bind"),
+    "dnsdist": Server(kind="dnsdist"),
+    "knot": Server(kind="knot"),
+}
+BUILT_IN_ZONES = (
+    Zone(name="plain.lab"),
+    Zone(name="nsec.lab", signing="nsec"),
+    Zone(name="nsec3.lab", signing="nsec3"),
+)
+
+
+class Scenario(Table):
+    version: Literal[1] = 1
+    description: str = ""
+    servers: Names = Field(["ours"], min_length=1)
+    baseline: Name | None = None
+    rounds: Rounds = 5
+    setup: Setup = Setup()
+    server: dict[Name, Server] = {}
+    zone: list[Zone] = Field([], max_length=100)
+    case: list[Case] = Field(min_length=1, max_length=200)
+
+    @property
+    def zones(self) -> dict[str, Zone]:
+        return {zone.name: zone for zone in (*BUILT_IN_ZONES, *self.zone)}
+
+    @property
+    def known_servers(self) -> dict[str, Server]:
+        """A table that is named after a built-in server, or has one as its base, amends it."""
+        known = dict(BUILT_IN_SERVERS)
+        for name, server in self.server.items():
+            known[name] = overlay(known.get(server.base or name, Server()), server)
+        return known
+
+
+_Settings = TypeVar("_Settings", bound=Setup)
+
+
+def overlay(below: _Settings, above: Setup) -> _Settings:
+    """What `above` sets wins. Options and the environment add up."""
+    changes = {key: getattr(above, key) for key in above.model_fields_set}
+    changes["options"] = [*below.options, *above.options]
+    changes["env"] = below.env | above.env
+    return below.model_copy(update=changes)

@@ -1,0 +1,64 @@
+"""What every kind of server is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adtls_bench import certificates, zones
+from adtls_bench.lab import Lab
+from adtls_bench.process import Child
+from adtls_bench.scenario import LOCAL_ZONE, KeyType, Transport
+
+CACHE_MB = 256
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a server runs for one sample."""
+
+    lab: Lab
+    folder: Path
+    cpus: list[int]
+    ports: dict[Transport, int]
+    transports: set[Transport]  # those that the case uses; UDP is always served
+    local_name_count: int
+
+    @property
+    def local_names(self) -> list[str]:
+        return list(zones.host_names(LOCAL_ZONE, self.local_name_count))
+
+    def certificate(self, kind: KeyType) -> certificates.Certificate:
+        return certificates.provide(kind, self.lab.folder)
+
+    def write(self, name: str, lines: Sequence[str]) -> Path:
+        path = self.folder / name
+        path.write_text("".join(f"{line}\n" for line in lines))
+        return path
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One process. It is ready once it answers over UDP on `port`."""
+
+    command: Sequence[str | Path]
+    port: int
+    configuration: str
+    env: dict[str, str] = field(default_factory=dict)
+    control: Path | None = None
+
+
+@dataclass(frozen=True)
+class Running:
+    address: str
+    ports: dict[Transport, int]
+    children: Sequence[Child] = ()
+    control: Path | None = None
+    configuration: str = ""
+
+    @property
+    def pids(self) -> list[int]:
+        return [child.pid for child in self.children]
+
+    def check_alive(self) -> None:
+        for child in self.children:
+            child.check_alive()

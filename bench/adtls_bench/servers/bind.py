@@ -1,0 +1,58 @@
+"""BIND as a resolver."""
+
+from adtls_bench import packages, process, zones
+from adtls_bench.network import LOOPBACK
+from adtls_bench.scenario import LOCAL_ZONE, Server
+from adtls_bench.servers.base import CACHE_MB, Launch, Site
+
+
+def version(_: Server) -> str:
+    named = packages.find("bind9")
+    return process.output_of([named.program, "-v"], named.env).partition(" (")[0].strip()
+
+
+def launches(server: Server, site: Site) -> list[Launch]:
+    named, certificate = packages.find("bind9"), site.certificate(server.certificate)
+    listeners = {"udp": "", "dot": "tls lab", "doh": "tls lab http default"}
+    connections = server.slots * server.workers
+    lines = [
+        f'tls lab {{ key-file "{certificate.key}"; cert-file "{certificate.pem}"; }};',
+        "controls { };",
+        "options {",
+        f'  directory "{site.folder}";',
+        "  pid-file none;",
+        "  session-keyfile none;",
+        f"  port {site.lab.port};",
+        f"  query-source address {LOOPBACK};",
+        "  listen-on-v6 { none; };",
+        *(
+            f"  listen-on port {port} {listeners[transport]} {{ {LOOPBACK}; }};"
+            for transport, port in site.ports.items()
+            if transport == "udp" or transport in site.transports - {"tcp"}
+        ),
+        "  allow-recursion { 127.0.0.0/8; };",
+        f"  dnssec-validation {'yes' if server.dnssec else 'no'};",
+        "  minimal-responses yes;",
+        "  answer-cookie no;",
+        f"  max-cache-size {CACHE_MB}m;",
+        "  recursive-clients 2048;",
+        f"  tcp-clients {connections};",
+        f"  http-listener-clients {connections};",
+        "  tcp-listen-queue 4096;",
+        f"  tcp-idle-timeout {min(server.idle_timeout, 120) * 10:.0f};",
+        f"  tcp-initial-timeout {min(max(server.idle_timeout, 2.5), 120) * 10:.0f};",
+        "};",
+        f'zone "." {{ type hint; file "{site.lab.root_hints}"; }};',
+    ]
+    if server.dnssec:
+        tag, algorithm, digest_type, digest = site.lab.zones[0].ds.split()[-4:]
+        lines.append(
+            f'trust-anchors {{ . static-ds {tag} {algorithm} {digest_type} "{digest}"; }};'
+        )
+    if site.local_name_count:
+        records = [f"{name}. A {zones.ANSWER}" for name in site.local_names]
+        file = site.write("local.zone", [*zones.apex(f"{LOCAL_ZONE}.", LOOPBACK), *records])
+        lines.append(f'zone "{LOCAL_ZONE}" {{ type primary; notify no; file "{file}"; }};')
+    conf = site.write("named.conf", lines)
+    command = [str(named.program), "-g", "-4", "-n", str(server.workers), "-c", str(conf)]
+    return [Launch(command, site.ports["udp"], "\n".join(lines), named.env)]

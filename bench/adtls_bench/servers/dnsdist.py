@@ -1,0 +1,65 @@
+"""dnsdist with its packet cache, in front of an Unbound that shares its cores and its bill."""
+
+import dataclasses
+
+from adtls_bench import network, packages, process, zones
+from adtls_bench.network import LOOPBACK
+from adtls_bench.scenario import LOCAL_ZONE, Server
+from adtls_bench.servers import unbound
+from adtls_bench.servers.base import Launch, Site
+
+_MAX_IN_FLIGHT = 1000
+
+
+def _backend(server: Server) -> Server:
+    return Server(build="stock", adtls=False, binary=server.binary, dnssec=server.dnssec)
+
+
+def version(server: Server) -> str:
+    dnsdist = packages.find("dnsdist")
+    own = process.output_of([dnsdist.program, "--version"], dnsdist.env).partition(" (")[0].strip()
+    return f"{own}, in front of {unbound.version(_backend(server))}"
+
+
+def launches(server: Server, site: Site) -> list[Launch]:
+    dnsdist, certificate = packages.find("dnsdist"), site.certificate(server.certificate)
+    backend_port = network.free_port(site.ports.values())
+    backend_site = dataclasses.replace(
+        site, ports={"udp": backend_port}, transports=set(), local_name_count=0
+    )
+    keys = f'"{certificate.pem}", "{certificate.key}"'
+    limits = (
+        "reusePort=true, tcpListenQueueSize=4096, "
+        f"maxConcurrentTCPConnections={server.slots * server.workers}"
+    )
+    stream = f"{limits}, maxInFlight={_MAX_IN_FLIGHT}"
+    listeners = [f'addLocal("{LOOPBACK}:{site.ports["udp"]}", {{{stream}}})']
+    if "dot" in site.transports:
+        place = f'"{LOOPBACK}:{site.ports["dot"]}"'
+        listeners.append(f'addTLSLocal({place}, {keys}, {{provider="openssl", {stream}}})')
+    if "doh" in site.transports:
+        place = f'"{LOOPBACK}:{site.ports["doh"]}"'
+        idle = f"idleTimeout={server.idle_timeout:.0f}"
+        listeners.append(f'addDOHLocal({place}, {keys}, "/dns-query", {{{limits}, {idle}}})')
+    lines = [
+        'setSecurityPollSuffix("")',
+        'setACL({"127.0.0.0/8"})',
+        f"setMaxTCPClientThreads({server.workers})",
+        "setMaxTCPQueuedConnections(0)",
+        f"setTCPRecvTimeout({max(server.idle_timeout, 1):.0f})",
+        *(listeners * server.workers),
+        f'newServer({{address="{LOOPBACK}:{backend_port}", maxInFlight={_MAX_IN_FLIGHT}}}):setUp()',
+        'getPool(""):setCache(newPacketCache(500000))',
+    ]
+    if site.local_name_count:
+        lines += [
+            "local names = newSuffixMatchNode()",
+            f'names:add("{LOCAL_ZONE}.")',
+            f'addAction(SuffixMatchNodeRule(names), SpoofAction("{zones.ANSWER}"))',
+        ]
+    conf = site.write("dnsdist.conf", lines)
+    command = [str(dnsdist.program), "--supervised", "--disable-syslog", "-C", str(conf)]
+    return [
+        *unbound.launches(_backend(server), backend_site),
+        Launch(command, site.ports["udp"], "\n".join(lines), dnsdist.env),
+    ]

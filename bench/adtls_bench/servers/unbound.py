@@ -1,0 +1,123 @@
+"""Unbound, patched or not."""
+
+import functools
+import re
+import tempfile
+from pathlib import Path
+
+from adtls_bench import paths, process, zones
+from adtls_bench.errors import BenchError
+from adtls_bench.network import LOOPBACK
+from adtls_bench.scenario import LOCAL_ZONE, Server
+from adtls_bench.servers.base import CACHE_MB, Launch, Site
+
+
+def binary(server: Server) -> Path:
+    if server.binary:
+        return paths.executable(Path(server.binary))
+    return paths.patched_unbound() if server.build == "ours" else paths.stock_unbound()
+
+
+@functools.cache
+def is_patched(program: Path) -> bool:
+    """Asks the parser. The last line is wrong on purpose, so that no daemon starts."""
+    with tempfile.NamedTemporaryFile("w", suffix=".conf") as probe:
+        probe.write("server:\nadtls-enable: yes\nend-of-probe: yes\n")
+        probe.flush()
+        return "'adtls-enable'" not in process.output_of([program, "-d", "-c", probe.name])
+
+
+def version(server: Server) -> str:
+    program = binary(server)
+    text = process.output_of([program, "-V"])
+    release = re.search(r"^Version (\S+)", text, re.MULTILINE)
+    if not release:
+        raise BenchError(f"{program} is not Unbound: -V printed no version")
+    if not is_patched(program) and (server.level or server.preset):
+        raise BenchError(f"{program} is not the patched Unbound, so it has no level or preset")
+    if server.preset:
+        paths.preset(server.preset, program)
+    library = re.search(r"OpenSSL \S+", text)
+    patches = "patched" if is_patched(program) else "unpatched"
+    return f"Unbound {release[1]}, {patches}" + (f", {library[0]}" if library else "")
+
+
+def launches(server: Server, site: Site) -> list[Launch]:
+    program, control = binary(server), site.folder / "control"
+    enabled = server.adtls and is_patched(program)
+    lines = [*_essentials(server, site), *(_tuning(server) if server.tuned else [])]
+    if enabled:
+        lines += _adaptive(server, site, program)
+    lines = ["server:", *(f"  {line}" for line in lines)]
+    for zone in site.lab.zones if site.lab.uses_stubs else []:
+        lines += ["stub-zone:", f'  name: "{zone.name}"']
+        lines.append(f"  stub-addr: {zone.address}@{site.lab.port}")
+    lines += ["remote-control:", "  control-enable: yes", f'  control-interface: "{control}"']
+    # Last, so that they win, and so that one of them may open a clause of its own.
+    options = [line for line in server.options if enabled or not line.startswith("adtls-")]
+    lines += ["server:", *(f"  {line}" for line in options)] if options else []
+    command = [program, "-d", "-c", site.write("unbound.conf", lines)]
+    return [Launch(command, site.ports["udp"], "\n".join(lines), control=control)]
+
+
+def _essentials(server: Server, site: Site) -> list[str]:
+    lines = [
+        'username: ""',
+        'chroot: ""',
+        'pidfile: ""',
+        f'directory: "{site.folder}"',
+        "use-syslog: no",
+        "do-ip6: no",
+        "do-not-query-localhost: no",
+        f"outgoing-interface: {LOOPBACK}",  # no packet from this address can leave the machine
+        f'root-hints: "{site.lab.root_hints}"',
+        f"num-threads: {server.workers}",
+        f"interface: {LOOPBACK}@{site.ports['udp']}",
+    ]
+    for transport in sorted(site.transports & {"dot", "doh"}):
+        option, port = "tls-port" if transport == "dot" else "https-port", site.ports[transport]
+        lines += [f"interface: {LOOPBACK}@{port}", f"{option}: {port}"]
+    if site.transports & {"dot", "doh"}:
+        certificate = site.certificate(server.certificate)
+        lines += [f'tls-service-key: "{certificate.key}"', f'tls-service-pem: "{certificate.pem}"']
+    if server.dnssec:
+        lines.append(f'trust-anchor: "{site.lab.zones[0].ds}"')
+    if site.local_name_count:
+        records = [f'local-data: "{name}. A {zones.ANSWER}"' for name in site.local_names]
+        lines.append(f'local-zone: "{LOCAL_ZONE}." static')
+        lines.append(f'include: "{site.write("local-data.conf", records)}"')
+    return lines
+
+
+def _tuning(server: Server) -> list[str]:
+    slabs = 1 << (2 * server.workers - 1).bit_length()
+    return [
+        f'module-config: "{"validator iterator" if server.dnssec else "iterator"}"',
+        f"incoming-num-tcp: {server.slots}",
+        f"tcp-idle-timeout: {server.idle_timeout * 1000:.0f}",
+        "so-reuseport: yes",
+        "so-rcvbuf: 4m",
+        "so-sndbuf: 4m",
+        f"msg-cache-size: {CACHE_MB // 2}m",
+        f"rrset-cache-size: {CACHE_MB}m",
+        *(f"{cache}-cache-slabs: {slabs}" for cache in ("msg", "rrset", "infra", "key")),
+        "outgoing-range: 2048",
+        "num-queries-per-thread: 2048",
+        "stream-wait-size: 64m",
+        "http-query-buffer-size: 64m",
+        "http-response-buffer-size: 64m",
+        "minimal-responses: yes",
+        "rrset-roundrobin: no",
+    ]
+
+
+def _adaptive(server: Server, site: Site, program: Path) -> list[str]:
+    lines = ["adtls-enable: yes"]
+    if server.preset:
+        lines += [f'include: "{paths.preset(server.preset, program)}"', "server:"]
+    if server.level:
+        lines.append(f"adtls-level: {server.level}")
+    if server.second_certificate:
+        second = site.certificate(server.second_certificate)
+        lines += [f'adtls-second-key: "{second.key}"', f'adtls-second-pem: "{second.pem}"']
+    return lines

@@ -1,0 +1,86 @@
+"""Zone files of the lab's hierarchy: a root, the TLD `lab`, and leaf zones."""
+
+import itertools
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from adtls_bench import paths
+from adtls_bench.errors import BenchError
+from adtls_bench.scenario import Zone
+
+TTL = 86400
+ANSWER = "192.0.2.1"
+WILDCARD_LABEL = "any"  # every name below it exists, so a random one misses only the cache
+ROOT_SERVER = "ns.root-servers."
+
+
+@dataclass(frozen=True)
+class ZoneFile:
+    name: str  # with its final dot
+    address: str
+    path: Path
+    ds: str  # the record for its parent; empty if the zone is unsigned
+
+
+def host_names(zone: str, count: int) -> Iterator[str]:
+    return (f"host{index}.{zone}" for index in range(count))
+
+
+def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFile]:
+    """The root comes first. `signed` gives a chain of trust from it."""
+    files = []
+    for index, zone in enumerate(leaves):
+        hosts = itertools.chain(
+            host_names(zone.name, zone.names), [f"*.{WILDCARD_LABEL}.{zone.name}"]
+        )
+        records = (f"{host}. A {ANSWER}" for host in hosts)
+        files.append(_write(f"{zone.name}.", 3 + index, records, zone.signing, folder))
+    signing = "nsec" if signed else "none"
+    tld = _write("lab.", 2, _delegations(files), signing, folder)
+    return [_write(".", 1, _delegations([tld]), signing, folder), tld, *files]
+
+
+def apex(name: str, address: str) -> list[str]:
+    server = _server_of(name)
+    return [
+        f"$TTL {TTL}",
+        f"{name} SOA {server} hostmaster.lab. 1 7200 3600 1209600 {TTL}",
+        f"{name} NS {server}",
+        f"{server} A {address}",
+    ]
+
+
+def _server_of(zone: str) -> str:
+    return ROOT_SERVER if zone == "." else f"ns.{zone}"
+
+
+def _delegations(children: Iterable[ZoneFile]) -> Iterator[str]:
+    for child in children:
+        server = _server_of(child.name)
+        yield from (f"{child.name} NS {server}", f"{server} A {child.address}", child.ds)
+
+
+def _write(name: str, host: int, records: Iterable[str], signing: str, folder: Path) -> ZoneFile:
+    address = f"127.53.0.{host}"
+    path = folder / f"{'root.' if name == '.' else name}zone"
+    with path.open("w") as file:
+        file.writelines(f"{line}\n" for line in itertools.chain(apex(name, address), records))
+    if signing == "none":
+        return ZoneFile(name, address, path, "")
+    key = _ldns(["ldns-keygen", "-a", "ECDSAP256SHA256", "-k", name], folder)
+    hashed = ["-n", "-t", "0"] if signing == "nsec3" else []
+    _ldns(["ldns-signzone", *hashed, "-o", name, path.name, key], folder)
+    ds = " ".join((folder / f"{key}.ds").read_text().split())
+    return ZoneFile(name, address, path.with_name(f"{path.name}.signed"), ds)
+
+
+def _ldns(command: list[str], folder: Path) -> str:
+    program = paths.require_program(command[0])
+    done = subprocess.run(
+        [program, *command[1:]], cwd=folder, capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise BenchError(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout.strip()

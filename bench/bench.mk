@@ -1,0 +1,16 @@
+# The bench's entry points. BENCH_FLAGS goes to `adtls-bench run`, as in BENCH_FLAGS='--rounds 1'.
+.PHONY: demo bench peers bench-tools
+
+demo: all ## drive the patched Unbound into overload and back, and plot it
+	@$(VENV)/adtls-bench run demo $(BENCH_FLAGS)
+
+bench: all stock peers ## compare ours with stock Unbound, BIND, dnsdist and Knot Resolver
+	@$(VENV)/adtls-bench run standard $(BENCH_FLAGS)
+
+peers: venv ## unpack BIND, dnsdist and Knot Resolver under build/
+	@$(VENV)/adtls-bench fetch bind9 dnsdist knot-resolver
+
+bench-tools: build/bench/packages/nsd ## unpack NSD, which serves the lab's zones, under build/
+
+build/bench/packages/nsd: | venv
+	@$(VENV)/adtls-bench fetch nsd
