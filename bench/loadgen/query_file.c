@@ -63,12 +63,23 @@ static size_t parse_type(const struct line *line, const char *text)
     return (size_t)type;
 }
 
+/* ldns would take an international name or a row of a top list for a name, byte by byte. */
+static bool is_plain_name(const char *name)
+{
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at <= ' ' || *at > '~' || *at == ',')
+            return false;
+    }
+    return true;
+}
+
 static void add_question(struct query_file *file, const struct line *line, const char *name,
                          size_t type)
 {
-    for (const char *at = name; *at; at++)
-        if (*at < '!' ? at == name || at[-1] != '\\' || *at != ' ' : *at > '~' || *at == ',')
-            reject_line(line, name, "is not a plain ASCII name; adtls-bench reads more formats");
+    if (!is_plain_name(name))
+        reject_line(line, name, "is not a plain ASCII name; adtls-bench reads more formats");
     ldns_rdf *wire = ldns_dname_new_frm_str(name);
     if (!wire || ldns_rdf_size(wire) > MAX_NAME)
         reject_line(line, name, "is not a domain name");

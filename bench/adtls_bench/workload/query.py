@@ -1,4 +1,4 @@
-"""A question in its one spelling: lower case, no final dot, and odd bytes as \\DDD."""
+"""A question in its one spelling: lower case, no final dot, and odd bytes escaped."""
 
 from __future__ import annotations
 
@@ -25,9 +25,14 @@ class Query(NamedTuple):
     type: str = "A"
 
 
+def _escape(odd: re.Match[bytes]) -> bytes:
+    """Prefers \\X, because dnsperf 2.10 misreads \\DDD."""
+    return b"\\" + odd[0] if b"!" <= odd[0] <= b"~" else b"\\%03d" % odd[0][0]
+
+
 def spell_name(name: dns.name.Name) -> str:
     labels = (label.lower() for label in name.labels if label)
-    spelt = (_ODD_BYTE.sub(lambda odd: b"\\%03d" % odd[0][0], label) for label in labels)
+    spelt = (_ODD_BYTE.sub(_escape, label) for label in labels)
     return b".".join(spelt).decode("ascii") or "."
 
 

@@ -18,7 +18,9 @@ _NAME_HEADINGS = {"domain", "domainname", "name", "qname", "query", "host", "hos
 _TYPE_HEADINGS = {"type", "qtype", "rrtype", "querytype", "recordtype"}
 # Byte-order marks stay behind when files are joined, and DOS ends a file with Ctrl-Z.
 _INVISIBLE = "\ufeff\u200b\x1a"
-_BLANK = re.compile(r"""[\s,;"]*$|\s*"?[#;]|sep=.$""")
+# A row that begins with a spreadsheet's error value is no comment.
+_BLANK = re.compile(r"""[\s,;"]*$|\s*"?(;|#(?!N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!))|sep=.$|```""")
+_RANK = re.compile(r"\d+([.,' ]\d+)?([eE]\+\d+)?")
 _FIELD = re.compile(r"(?:\\.|[^\s;\\]|\\$)+|;")
 _SPECIAL = re.compile(r'[\\;#"]')
 
@@ -55,7 +57,9 @@ def _is_type(text: str) -> bool:
 
 def _query_of(words: list[str]) -> Query:
     """Takes a name, and after it in any order a type and the class IN, both optional."""
-    name, *rest = words
+    name, *rest = words or [""]
+    if name.isdigit() and not rest:
+        raise ValueError(f"{name[:80]!r} is a number, not a name")
     if len(rest) == 1 and rest[0].upper() != "IN":
         return Query(parse_name(name), parse_type(rest[0]))
     rest = [word for word in rest if word.upper() != "IN"]
@@ -79,14 +83,15 @@ class _Table:
     delimiter: str | None
     name_column: int
     type_column: int | None = None
-    has_header: bool = True
+    rank_column: int | None = None  # checked where no header vouches for the columns
+    has_header: bool = False
 
     def read(self, line: str) -> Query:
         cells = _cells(line, self.delimiter)
         if len(cells) <= self.name_column:
             raise ValueError(f"expected a name in column {self.name_column + 1}: {line[:80]!r}")
-        if self.name_column == 1 and not self.has_header and not cells[0].isdigit():
-            raise ValueError(f"expected a rank, but found {cells[0][:80]!r}")
+        if self.rank_column is not None and not _RANK.fullmatch(rank := cells[self.rank_column]):
+            raise ValueError(f"expected a rank, but found {rank[:80]!r}")
         words = _words(cells[self.name_column]) or [""]
         if self.type_column is not None and self.type_column < len(cells):
             words += _words(cells[self.type_column])
@@ -97,30 +102,37 @@ def _table_with_header(cells: list[str], delimiter: str | None) -> _Table | None
     headings = [re.sub(r"[\s_-]", "", cell.lower()) for cell in cells]
     names = [index for index, heading in enumerate(headings) if heading in _NAME_HEADINGS]
     types = [index for index, heading in enumerate(headings) if heading in _TYPE_HEADINGS]
-    if not names or any("." in cell or cell.isdigit() for cell in cells):
+    if not names or any("." in cell or cell.isdigit() for cell in cells) or _is_type(cells[-1]):
         return None
-    # .name and .host are top-level domains, so "name" and "host NS" are queries.
-    if names == [0] and headings != ["domain"] and all(map(_is_type, cells[1:])):
+    # Alone on a line, these two are top-level domains.
+    if len(cells) == 1 and headings[0] in ("name", "host"):
         return None
-    return _Table(delimiter, names[0], types[0] if types else None)
+    return _Table(delimiter, names[0], types[0] if types else None, has_header=True)
+
+
+def _table_without_header(cells: list[str], delimiter: str | None) -> _Table | None:
+    first = next((index for index, cell in enumerate(cells) if cell), 0)
+    if len(cells) < first + 2:
+        return None
+    left, right, *others = cells[first:]
+    if _RANK.fullmatch(left) and (delimiter == "," or not _is_type(right)):
+        type_column = first + 2 if others and _is_type(others[0]) else None
+        return _Table(delimiter, first + 1, type_column, rank_column=first)
+    if delimiter not in (",", ";") or _words(left) != [left] or left.endswith("\\"):
+        return None
+    if _is_type(right) or (delimiter == "," and not right and not any(others)):
+        return _Table(delimiter, first, first + 1)
+    return None
 
 
 def _find_table(line: str) -> _Table | None:
     """Tells from the first line whether the file has columns, and which."""
     for delimiter in (",", ";", "\t", None):
-        cells = _cells(line, delimiter)
-        if delimiter and (len(cells) < 2 or ("." in cells[0] and " " in cells[0])):
-            continue
-        if table := _table_with_header(cells, delimiter):
-            return table
-        if len(cells) < 2:
-            continue
-        if cells[0].isdigit() and (delimiter == "," or not _is_type(cells[1])):
-            typed = len(cells) > 2 and _is_type(cells[2])
-            return _Table(delimiter, 1, 2 if typed else None, has_header=False)
-        named = delimiter in (",", ";") and _words(cells[0]) == [cells[0]] and "\\" not in cells[0]
-        if named and (_is_type(cells[1]) or (delimiter == "," and not any(cells[1:]))):
-            return _Table(delimiter, 0, 1, has_header=False)
+        if delimiter is None or delimiter in line:
+            cells = _cells(line, delimiter)
+            table = _table_with_header(cells, delimiter) or _table_without_header(cells, delimiter)
+            if table:
+                return table
     return None
 
 
