@@ -31,7 +31,7 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Ratio:
     moved = shifts[shifts != 0]
     method = "exact" if len(moved) <= _MOST_ROUNDS_FOR_EXACT else "asymptotic"
     p_value = stats.wilcoxon(moved, method=method).pvalue if len(moved) else 1.0
-    null = np.ones(1)
+    null: NDArray[np.float64] = np.ones(1)
     for rank in range(1, count + 1):
         null = (np.pad(null, (0, rank)) + np.pad(null, (rank, 0))) / 2
     return _hodges_lehmann((shifts[first] + shifts[second]) / 2, null, p_value)
@@ -47,7 +47,7 @@ def unpaired(before: Sequence[float], after: Sequence[float]) -> Ratio:
 
 
 def _logs(values: Sequence[float]) -> NDArray[np.float64]:
-    return np.log(np.maximum(np.array(values, dtype=np.float64), _ALMOST_ZERO))
+    return np.array([math.log(max(value, _ALMOST_ZERO)) for value in values])
 
 
 def _rank_sum_null(first: int, second: int) -> NDArray[np.float64]:

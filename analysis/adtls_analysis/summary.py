@@ -9,6 +9,8 @@ from typing import Literal
 from adtls_analysis.metrics import describe, number
 from adtls_analysis.model import Case, Result, Sample, Target
 
+_LOSS_WORTH_A_WORD = 0.01
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -181,7 +183,11 @@ def caveats(result: Result) -> list[str]:
                 )
             if wrong := sum(stream.wrong for sample in samples for stream in sample.streams):
                 found.append(f"{case.name} on {server}: {wrong:,} answers were wrong.")
-            if not any(stream.answered for sample in samples for stream in sample.streams):
-                if any(stream.due for sample in samples for stream in sample.streams):
-                    found.append(f"{case.name} on {server}: no query was answered.")
+            # A server that loses queries can look quick, so say it where no headline does.
+            due = sum(stream.due for sample in samples for stream in sample.streams)
+            lost = sum(stream.lost for sample in samples for stream in sample.streams)
+            shown = any(key.endswith("answered_percent") for key in case.headline)
+            if lost > due * _LOSS_WORTH_A_WORD and not shown:
+                share = number(100 * lost / due)
+                found.append(f"{case.name} on {server}: {share}% of the queries went unanswered.")
     return found

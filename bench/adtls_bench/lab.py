@@ -74,7 +74,7 @@ def running(
         for zone in files:
             conf = folder / f"{zone.address}.conf"
             conf.write_text(_nsd_conf(zone, lab))
-            command = [nsd.program, "-d", "-c", conf]
+            command = [str(nsd.program), "-d", "-c", str(conf)]
             child = Child(f"NSD for {zone.name}", command, conf.with_suffix(".log"), cpus, nsd.env)
             lab.daemons.append(stack.enter_context(child))
         for zone, child in zip(files, lab.daemons, strict=True):

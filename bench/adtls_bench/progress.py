@@ -14,6 +14,7 @@ from adtls_bench.plan import Plan, Step
 class Progress:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._total = plan.seconds
         self._finished = 0
         self._planned_done = 0.0
         self._began = self._step_began = time.monotonic()
@@ -64,10 +65,10 @@ class Progress:
 
     def _position(self) -> float:
         within = min((time.monotonic() - self._step_began) / self._pace, self._step.seconds)
-        return min(self._planned_done + within, self._bar.total)
+        return min(self._planned_done + within, self._total)
 
     def _time_left(self) -> str:
-        return f"{tqdm.format_interval((self._bar.total - self._position()) * self._pace)} left"
+        return f"{tqdm.format_interval((self._total - self._position()) * self._pace)} left"
 
     def _tick(self) -> None:
         while not self._bar.disable and not self._done.wait(0.5):

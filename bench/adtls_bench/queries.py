@@ -64,8 +64,7 @@ class QueryFiles:
 def _enough(case: Case, clients: Clients, spec: Workload) -> int:
     if spec.miss_share + spec.nxdomain_share == 0:
         return min(max(_CACHED_QUERIES, 5 * spec.names), _MAX_GENERATED)
-    rates = [clients.rate] if clients.rate else [p.end_rate or p.rate for p in clients.phases]
-    rates += [phase.rate for phase in clients.phases if phase.rate]
-    rate = max((rate or _ASSUMED_MISSES_PER_S for rate in rates), default=_ASSUMED_MISSES_PER_S)
+    peaks = [max(p.rate or 0, p.end_rate or 0) for p in clients.phases] or [clients.rate or 0]
+    rate = max(peak or _ASSUMED_MISSES_PER_S for peak in peaks)
     seconds = (case.duration + case.warmup) * (case.search.steps if case.search else 1)
     return min(int(1.2 * rate * seconds) + 100, _MAX_GENERATED)

@@ -146,6 +146,8 @@ def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Resu
         for name, server in plan.servers.items()
         if server.kind == "unbound" and server.adtls and "unpatched" in about[name]["version"]
     ]
+    if not isolated and any(s.server.kind == "knot" and s.server.dnssec for s in plan.steps):
+        notes.append("Knot Resolver does not validate what comes from a stub zone.")
     if not plan.can_isolate:
         notes.append("CPU, memory and level are not known for a server named by address.")
     return model.Result(

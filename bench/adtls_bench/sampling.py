@@ -89,7 +89,7 @@ class Sampler:
                     "some misses became hits. Raise the workload's count."
                 )
         ends = [entry.start + entry.seconds for s in measured.streams for entry in s.series]
-        raw = {case.tool: measured.raw}
+        raw: dict[str, str] = {case.tool: measured.raw}
         if server.children:
             raw["configuration"] = server.configuration
             raw["log"] = "".join(child.log_tail() for child in server.children)

@@ -52,7 +52,7 @@ class Setup(Table):
 
     certificate: KeyType = "ecdsa"
     second_certificate: KeyType | None = None
-    workers: int = Field(1, ge=1, le=256)
+    workers: int = Field(default=1, ge=1, le=256)
     slots: Count = 1000
     idle_timeout: Seconds = 120
     dnssec: bool = False
@@ -76,17 +76,17 @@ class Server(Setup):
 class Zone(Table):
     name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]{0,40}\.lab$")]
     signing: Literal["none", "nsec", "nsec3"] = "none"
-    names: int = Field(4500, ge=1, le=2_000_000)
+    names: int = Field(default=4500, ge=1, le=2_000_000)
 
 
 class Workload(Table):
     file: Line | None = None
     zone: str = "plain.lab"
-    names: int = Field(1000, ge=1, le=2_000_000)
-    exponent: float = Field(1.0, ge=0, le=5)
+    names: int = Field(default=1000, ge=1, le=2_000_000)
+    exponent: float = Field(default=1.0, ge=0, le=5)
     miss_share: Share = 0
     nxdomain_share: Share = 0
-    count: int | None = Field(None, ge=1, le=10_000_000)
+    count: int | None = Field(default=None, ge=1, le=10_000_000)
     seed: int = 1
     warm: bool = True
 
@@ -103,6 +103,7 @@ class Phase(Table):
     seconds: Seconds
     rate: Rate | None = None
     end_rate: Rate | None = None
+    connections: Count | None = None  # dnsperf only
 
 
 class Clients(Table):
@@ -115,8 +116,8 @@ class Clients(Table):
     connections: Count | None = None
     in_flight: Count | None = None
     rate: Annotated[Rate, Field(gt=0)] | None = None
-    phases: list[Phase] = Field([], max_length=64)
-    deadline: float = Field(2, gt=0, le=60)
+    phases: list[Phase] = Field(default=[], max_length=64)
+    deadline: float = Field(default=2, gt=0, le=60)
     dnssec_ok: bool = False
     doh_get: bool = False
     even_arrivals: bool = False
@@ -131,7 +132,7 @@ class Clients(Table):
     checking_disabled: bool = False
     no_recursion: bool = False
     no_edns: bool = False
-    padding: int | None = Field(None, ge=1, le=4096)
+    padding: int | None = Field(default=None, ge=1, le=4096)
     expect_rcodes: list[Line] = []
     resume: bool = False
     single_use_tickets: bool = False
@@ -163,9 +164,9 @@ class Search(Table):
 
     low: Annotated[Rate, Field(ge=1)] = 1000
     high: Rate = 500_000
-    steps: int = Field(7, ge=2, le=30)
-    max_loss_percent: float = Field(0.1, ge=0, lt=100)
-    max_p99_ms: float = Field(50, gt=0)
+    steps: int = Field(default=7, ge=2, le=30)
+    max_loss_percent: float = Field(default=0.1, ge=0, lt=100)
+    max_p99_ms: float = Field(default=50, gt=0)
 
     @model_validator(mode="after")
     def _check(self) -> "Search":
@@ -201,7 +202,7 @@ class Case(Table):
     workload: Workload = Workload()
     clients: Annotated[
         list[Clients], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
-    ] = Field([Clients()], min_length=1, max_length=16)
+    ] = Field(default=[Clients()], min_length=1, max_length=16)
     search: Search | None = None
     headline: list[str] = []
     targets: list[Target] = []
@@ -240,6 +241,8 @@ class Case(Table):
                 raise ValueError(f"no metric {key!r}; there are: {', '.join(known)}")
         if self.search and (self.clients[0].phases or self.clients[0].rate):
             raise ValueError("a search sets the rate itself: leave out rate and phases")
+        if self.tool != "dnsperf" and any(p.connections for c in self.clients for p in c.phases):
+            raise ValueError("only under dnsperf can a phase have connections of its own")
         if self.tool == "loadgen":
             if any(phase.rate is None for c in self.clients for phase in c.phases):
                 raise ValueError("each phase needs a rate, except under dnsperf")
@@ -293,12 +296,12 @@ BUILT_IN_ZONES = (
 class Scenario(Table):
     version: Literal[1] = 1
     description: str = ""
-    servers: Names = Field(["ours"], min_length=1)
+    servers: Names = Field(default=["ours"], min_length=1)
     baseline: Name | None = None
     rounds: Rounds = 5
     setup: Setup = Setup()
     server: dict[Name, Server] = {}
-    zone: list[Zone] = Field([], max_length=100)
+    zone: list[Zone] = Field(default=[], max_length=100)
     case: list[Case] = Field(min_length=1, max_length=200)
 
     @property

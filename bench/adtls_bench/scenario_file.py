@@ -146,7 +146,7 @@ def _broken_references(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
             yield ["case", index, "name"], f"two cases are named {case.name!r}"
         yield from unknown(["case", index, "servers"], "server", case.servers, servers)
         for target in case.targets:
-            place = ["case", index, "targets"]
+            place: _Place = ["case", index, "targets"]
             yield from unknown(place, "server", [target.server, *target.versus], servers)
             yield from unknown(place, "case", [target.versus_case], cases)
         zones = [workload.zone for workload in case.workloads]

@@ -76,7 +76,7 @@ def drive(job: Job) -> Measurement:
 
 
 def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
-    connections = clients.connections or 1
+    connections = phase.connections or clients.connections or 1
     outstanding = connections * (clients.in_flight or (1000 if phase.rate else 1))
     outstanding = min(outstanding, _MAX_OUTSTANDING)
     command = [paths.require_program("dnsperf"), "-m", clients.transport, "-v"]

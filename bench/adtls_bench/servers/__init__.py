@@ -53,8 +53,9 @@ def started(name: str, server: Server, site: Site) -> Iterator[Running]:
             child = Child(name, launch.command, log, site.cpus, launch.env | server.env)
             children.append(stack.enter_context(child))
             _await_answer(child, launch.port)
-        for transport in site.transports - {"udp"}:
-            _await_listener(children[-1], site.ports[transport])
+        if server.kind != "unbound":  # which binds all before it answers, and would log the probe
+            for transport in site.transports - {"udp"}:
+                _await_listener(children[-1], site.ports[transport])
         configuration = "\n".join(launch.configuration for launch in launches)
         yield Running(network.LOOPBACK, site.ports, children, launches[-1].control, configuration)
 

@@ -45,6 +45,6 @@ def launches(server: Server, site: Site) -> list[Launch]:
         for transport, port in site.ports.items()
         if transport == "udp" or transport in site.transports - {"tcp"}
     ]
-    command = [kresd.program, "--noninteractive", "-c", site.write("kresd.conf", lines), "."]
+    command = (kresd.program, "--noninteractive", "-c", site.write("kresd.conf", lines), ".")
     env = kresd.env | {"KRESD_NO_LISTEN": "1"}
     return [Launch(command, site.ports["udp"], "\n".join(lines), env)] * server.workers

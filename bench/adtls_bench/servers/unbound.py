@@ -56,7 +56,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
     # Last, so that they win, and so that one of them may open a clause of its own.
     options = [line for line in server.options if enabled or not line.startswith("adtls-")]
     lines += ["server:", *(f"  {line}" for line in options)] if options else []
-    command = [program, "-d", "-c", site.write("unbound.conf", lines)]
+    command = (program, "-d", "-c", site.write("unbound.conf", lines))
     return [Launch(command, site.ports["udp"], "\n".join(lines), control=control)]
 
 
@@ -70,10 +70,11 @@ def _essentials(server: Server, site: Site) -> list[str]:
         "do-ip6: no",
         "do-not-query-localhost: no",
         f"outgoing-interface: {LOOPBACK}",  # no packet from this address can leave the machine
-        f'root-hints: "{site.lab.root_hints}"',
         f"num-threads: {server.workers}",
         f"interface: {LOOPBACK}@{site.ports['udp']}",
     ]
+    if not site.lab.uses_stubs:  # hints would outrank the stub for the root
+        lines.append(f'root-hints: "{site.lab.root_hints}"')
     for transport in sorted(site.transports & {"dot", "doh"}):
         option, port = "tls-port" if transport == "dot" else "https-port", site.ports[transport]
         lines += [f"interface: {LOOPBACK}@{port}", f"{option}: {port}"]
