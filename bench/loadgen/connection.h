@@ -34,6 +34,7 @@ struct connection {
     struct query_list waiting;
     struct query_table in_flight;
     bool heard_from;
+    bool told_to_go; /* by HTTP/2's GOAWAY: open streams may finish, and no new one starts */
 
     /* The population's own notes. */
     struct connection_list *list;

@@ -52,6 +52,14 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t er
     return 0;
 }
 
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
+{
+    (void)session;
+    struct connection *connection = argument;
+    connection->told_to_go |= frame->hd.type == NGHTTP2_GOAWAY;
+    return 0;
+}
+
 void doh_open(struct connection *connection)
 {
     static nghttp2_session_callbacks *callbacks;
@@ -62,8 +70,10 @@ void doh_open(struct connection *connection)
         nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_body);
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
         nghttp2_option_set_peer_max_concurrent_streams(options, 100);
     }
+    connection->told_to_go = false;
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, RECEIVE_WINDOW},
@@ -160,19 +170,31 @@ static bool submit(struct connection *connection, struct query *query)
     return query->doh.stream > 0;
 }
 
+static bool take_frames(nghttp2_session *session, struct buffer *out)
+{
+    const uint8_t *data;
+    ssize_t size;
+    while ((size = nghttp2_session_mem_send(session, &data)) > 0)
+        buffer_append(out, data, (size_t)size);
+    return size == 0;
+}
+
 bool doh_write(struct connection *connection, struct buffer *out)
 {
     nghttp2_session *session = connection->http;
     uint32_t streams =
         nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-    struct query *query;
-    while (connection->in_flight.count < streams && (query = population_next_to_send(connection)))
+    /* Left alone, nghttp2 sends all headers before any body, and Knot Resolver resets those
+     * streams. */
+    while (take_frames(session, out)) {
+        if (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session))
+            return false;
+        bool has_room = connection->in_flight.count < streams && !connection->told_to_go;
+        struct query *query = has_room ? population_next_to_send(connection) : NULL;
+        if (!query)
+            return true;
         if (!submit(connection, query))
             return false;
-
-    const uint8_t *data;
-    ssize_t size;
-    while ((size = nghttp2_session_mem_send(session, &data)) > 0)
-        buffer_append(out, data, (size_t)size);
-    return size == 0 && (nghttp2_session_want_read(session) || nghttp2_session_want_write(session));
+    }
+    return false;
 }

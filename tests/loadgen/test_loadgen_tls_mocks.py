@@ -1,0 +1,91 @@
+"""The generator against scripted TLS and HTTP/2 servers."""
+
+import ssl
+import struct
+
+import pytest
+from loadgen_servers import framed, make_certificate, read_queries, reply_to, tcp_mock
+
+DATA, HEADERS, SETTINGS, GOAWAY = 0, 1, 4, 7
+END_STREAM, END_HEADERS = 1, 4
+PREFACE_SIZE = 24
+STATUS_200 = b"\x88"
+
+
+@pytest.fixture
+def tls_mock(tmp_path):
+    def serve(converse, protocols=("h2", "dot"), **certificate_options):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        certificate = make_certificate(tmp_path, **certificate_options)
+        context.load_cert_chain(certificate, tmp_path / "key.pem")
+        context.set_alpn_protocols(protocols)
+
+        def handle(connection, _reader):
+            with context.wrap_socket(connection.dup(), True) as tls, tls.makefile("rb") as reader:
+                converse(tls, reader)
+
+        return tcp_mock(handle)
+
+    return serve
+
+
+def frame(kind, flags, stream, payload):
+    return len(payload).to_bytes(3, "big") + struct.pack("!BBI", kind, flags, stream) + payload
+
+
+def request_frames(tls, reader):
+    reader.read(PREFACE_SIZE)
+    tls.sendall(frame(SETTINGS, 0, 0, b""))
+    while len(head := reader.read(9)) == 9:
+        payload = reader.read(int.from_bytes(head[:3], "big"))
+        if head[3] in (DATA, HEADERS):
+            yield head[3], int.from_bytes(head[5:], "big"), payload
+
+
+def response(stream, query):
+    headers = frame(HEADERS, END_HEADERS, stream, STATUS_200)
+    return headers + frame(DATA, END_STREAM, stream, reply_to(query))
+
+
+def test_each_body_follows_its_own_headers(seen, clients, tls_mock):
+    kinds = []
+
+    def answer(tls, reader):
+        for kind, stream, payload in request_frames(tls, reader):
+            kinds.append(kind)
+            if kind == DATA:
+                tls.sendall(response(stream, payload))
+
+    with tls_mock(answer) as port:
+        counts = seen(clients("doh", port=port, in_flight=8), seconds=0.1).counts
+    assert kinds == [HEADERS, DATA] * counts.answered
+    assert counts.answered >= 8
+
+
+def test_after_goaway_open_streams_finish_and_no_new_one_starts(seen, clients, tls_mock):
+    def answer_one_of_two(tls, reader):
+        for kind, stream, payload in request_frames(tls, reader):
+            if (kind, stream) == (DATA, 3):
+                tls.sendall(frame(GOAWAY, 0, 0, struct.pack("!II", 3, 0)) + response(3, payload))
+
+    with tls_mock(answer_one_of_two) as port:
+        counts = seen(clients("doh", port=port, in_flight=2, deadline=1)).counts
+    assert (counts.queries, counts.answered, counts.timeouts) == (2, 1, 1)
+
+
+def test_a_server_without_http2_is_named_as_such(seen, clients, tls_mock):
+    with tls_mock(lambda _, reader: reader.read(), protocols=["http/1.1"]) as port:
+        result = seen(clients("doh", port=port), seconds=0.01)
+    assert "does not offer HTTP/2" in result.last_error
+
+
+def test_certificates_of_two_servers_are_not_mixed_up(play, clients, tls_mock):
+    def answer(tls, reader):
+        for query in read_queries(reader):
+            tls.sendall(framed(reply_to(query)))
+
+    fields = {"mode": "per-query", "rate": 100, "even_arrivals": True}
+    with tls_mock(answer, key="rsa:2048") as port:
+        result = play(clients(name="rsa", port=port, **fields), clients(name="ec", **fields))
+    assert result.populations["rsa"].signatures == {"RSA-PSS": 30}
+    assert result.populations["ec"].signatures == {"ECDSA": 30}
