@@ -1,5 +1,5 @@
 # The bench's entry points. BENCH_FLAGS goes to `adtls-bench run`, as in BENCH_FLAGS='--rounds 1'.
-.PHONY: demo bench peers bench-tools
+.PHONY: demo bench peers bench-tools calibrate
 
 demo: all ## drive the patched Unbound into overload and back, and plot it
 	@$(VENV)/adtls-bench run demo $(BENCH_FLAGS)
@@ -14,3 +14,6 @@ bench-tools: build/bench/packages/nsd ## unpack NSD, which serves the lab's zone
 
 build/bench/packages/nsd: | venv
 	@$(VENV)/adtls-bench fetch nsd
+
+calibrate: all stock ## count the false alarms and the catches of `adtls-bench compare`
+	@CC='$(CC)' bench/calibration/calibrate.sh build/stock/sbin/unbound

@@ -29,6 +29,8 @@ SERVER_METRICS = {
     "kb_per_connection": Metric("memory per connection", "kB", "lower", False),
     "max_rate_per_s": Metric("highest rate", "queries/s", "higher"),
     "recovery_s": Metric("time to recover", "s", "lower"),
+    # 0 where the sample ended first, which makes the time to recover a lower bound.
+    "recovered_percent": Metric("recovered before the end", "%", "higher"),
     "upstream_per_query": Metric("upstream queries per query", "ratio", "lower", False),
 }
 STREAM_METRICS = {
@@ -73,6 +75,11 @@ def number(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 
 
+def quantity(text: str, unit: str) -> str:
+    """A number and its unit, as a sentence has them."""
+    return text + {"%": "%", "1/s": "", "ratio": ""}.get(unit, f" {unit}")
+
+
 def derive(sample: Sample) -> dict[str, float]:
     values = _of_server(sample)
     for stream in sample.streams:
@@ -94,7 +101,7 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
         "cpu_percent": _ratio(sample.cpu_seconds, sample.seconds, 100),
         "rss_mb": sample.rss_mb,
         "max_rate_per_s": sample.max_rate_per_s,
-        "recovery_s": _recovery_seconds(sample),
+        **_recovery(sample),
     }
     handshakes = total("full_handshakes", "resumed_handshakes")
     if handshakes > sample.responses / 2:
@@ -140,15 +147,16 @@ def _is_normal(interval: Interval) -> bool:
     return quick and interval.lost <= _NORMAL_LOSS * interval.due
 
 
-def _recovery_seconds(sample: Sample) -> float | None:
+def _recovery(sample: Sample) -> dict[str, float | None]:
     """From the end of a surge until all who stay are served normally for a whole second."""
     stops = [stream.stop for stream in sample.streams if stream.stop is not None]
     staying = [stream for stream in sample.streams if stream.stop is None and stream.due]
     if not stops or not staying:
-        return None
+        return {}
     recovered = end = max(stops)
     troubled = [entry for stream in staying for entry in stream.series if not _is_normal(entry)]
     for interval in sorted(troubled, key=lambda entry: entry.start):
         if interval.start < recovered + _NORMAL_FOR_SECONDS:
             recovered = max(recovered, interval.start + interval.seconds)
-    return recovered - end
+    seen = recovered + _NORMAL_FOR_SECONDS <= sample.seconds + 1e-3
+    return {"recovery_s": recovered - end, "recovered_percent": 100 if seen else 0}

@@ -77,7 +77,7 @@ class Reading(Record):
 
     @property
     def level(self) -> str | None:
-        index = self.values.get("adtls.level")
+        index = self.values.get("adtls.level", -1)
         return LEVELS[int(index)] if index in range(len(LEVELS)) else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from adtls_analysis.metrics import describe, number
+from adtls_analysis.metrics import describe, number, quantity
 from adtls_analysis.model import Case, Result, Sample, Target
 
 _LOSS_WORTH_A_WORD = 0.01
@@ -115,8 +115,8 @@ def _check(result: Result, case: str, target: Target, other: tuple[str, str, str
     metric = describe(target.metric)
     limits = (("at least", target.at_least), ("at most", target.at_most))
     bounds = " and ".join(f"{words} {limit:g}" for words, limit in limits if limit is not None)
-    scale = f"times that of {other[2]}" if other else metric.unit
-    claim = f"{target.server}, {metric.label}: {bounds} {scale}"
+    bounds = f"{bounds} times that of {other[2]}" if other else quantity(bounds, metric.unit)
+    claim = f"{target.server}, {metric.label}: {bounds}"
     own = figure(result, case, target.server, target.metric)
     theirs = figure(result, other[0], other[1], target.metric) if other else own
     if own is None or theirs is None:
@@ -136,7 +136,10 @@ def findings(result: Result) -> list[str]:
         servers = result.servers_of(case.name)
         if not servers:
             continue
-        words = [_in_words(result, case.name, servers, key) for key in case.headline[:2]]
+        # Many servers make long sentences, so the lesser metrics are left to the table.
+        keys = case.headline[:1] if len(servers) > 2 else case.headline
+        keys = [key for key in case.headline if key in keys or "." in key]
+        words = [_in_words(result, case.name, servers, key) for key in keys]
         for server in servers:
             changes = level_changes(typical_sample(result, case, server))
             if len(changes) > 1:
@@ -162,7 +165,7 @@ def _in_words(result: Result, case: str, servers: list[str], key: str) -> str:
             remark = f" ({number(ratio(own, base))} times {result.baseline}'s)"
         else:
             remark = ""
-        parts.append(f"{own.text.removesuffix(' †')} {metric.unit} on {name}{remark}")
+        parts.append(f"{quantity(own.text.removesuffix(' †'), metric.unit)} on {name}{remark}")
     label = metric.label.replace(": ", ", ")
     return f"{label[0].upper()}{label[1:]}: {', '.join(parts)}."
 
@@ -183,6 +186,11 @@ def caveats(result: Result) -> list[str]:
                 )
             if wrong := sum(stream.wrong for sample in samples for stream in sample.streams):
                 found.append(f"{case.name} on {server}: {wrong:,} answers were wrong.")
+            if late := sum(sample.metrics.get("recovered_percent") == 0 for sample in samples):
+                found.append(
+                    f"{case.name} on {server} had not recovered by the end in {late} of "
+                    f"{len(samples)} rounds, so its time to recover is a lower bound."
+                )
             # A server that loses queries can look quick, so say it where no headline does.
             due = sum(stream.due for sample in samples for stream in sample.streams)
             lost = sum(stream.lost for sample in samples for stream in sample.streams)

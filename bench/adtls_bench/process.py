@@ -29,7 +29,7 @@ def cpu_seconds(pids: Collection[int]) -> float:
 
 
 def rss_mb(pids: Collection[int]) -> float:
-    return sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1e6
+    return sum(int(psutil.Process(pid).memory_info().rss) for pid in pids) / 1e6
 
 
 def output_of(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> str:
@@ -101,7 +101,7 @@ class Child:
             self.check_alive()
             if time.monotonic() > deadline:
                 raise self.failure(f"did not answer within {_START_SECONDS} s")
-            time.sleep(0.01)
+            time.sleep(0.005)
 
     def wait(self, seconds: float) -> tuple[int, float]:
         """Gives the exit status and the CPU time that the process used."""
@@ -110,7 +110,7 @@ class Child:
         while not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             if time.monotonic() > deadline:
                 raise self.failure(f"did not end within {seconds:.0f} s")
-            time.sleep(0.02)
+            time.sleep(0.005)
         used = cpu_seconds([self.pid])
         return self._process.wait(), used
 

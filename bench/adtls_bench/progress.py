@@ -6,7 +6,7 @@ import time
 
 from tqdm import tqdm
 
-from adtls_analysis.metrics import describe, number
+from adtls_analysis.metrics import describe, number, quantity
 from adtls_analysis.model import Reading, Sample
 from adtls_bench.plan import Plan, Step
 
@@ -58,7 +58,8 @@ class Progress:
         line = f"[{self._finished}/{len(self._plan.steps)}, {self._time_left()}] "
         line += f"{sample.case} on {sample.server}"
         if (key := self._step.case.headline_keys[0]) in sample.metrics:
-            line += f": {describe(key).label} {number(sample.metrics[key])} {describe(key).unit}"
+            metric = describe(key)
+            line += f": {metric.label} {quantity(number(sample.metrics[key]), metric.unit)}"
         tqdm.write(
             line + (" (limited by the generator)" * bool(sample.generator_limited)), sys.stderr
         )
