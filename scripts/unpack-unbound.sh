@@ -5,7 +5,7 @@
 . "$(dirname "$0")/common.sh"
 
 tarball=$1
-tree=$2
+tree=$(realpath -m "$2")
 fresh=$tree.fresh
 
 rm -rf "$fresh"

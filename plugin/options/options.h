@@ -1,0 +1,79 @@
+/* The values of the adtls-… options. Their names, ranges and defaults are in table.c. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/common.h"
+#include "level/rules.h"
+#include "tls/suites.h"
+
+#define ADTLS_LONGEST_LIST 1024
+#define ADTLS_OPTION_ROOM 64
+
+/* An option that may be repeated. */
+struct adtls_list {
+    size_t count;
+    void *items;
+};
+
+/* An option as it was written. */
+struct adtls_written {
+    struct adtls_written *next;
+    char *text;
+    char *file;
+    int line;
+    unsigned order;
+};
+
+/* Read-only once the configuration is parsed, and shared between threads from then on. */
+struct adtls_options {
+    bool enable, dry_run;
+    const char *shm_file;
+
+    bool ladder;
+    int level, floor;        /* enum adtls_level */
+    struct adtls_list rules; /* of struct adtls_rule */
+    struct adtls_suite_order suites[ADTLS_LEVELS];
+
+    const char *monitor;
+    int signal; /* enum adtls_signal */
+    double monitor_timeout, capacity, window, hold;
+    double balanced_at, fast_at, strong_below, balanced_below;
+
+    bool stream, stream_servfail;
+
+    bool admission;
+    double handshake_share, max_wait;
+    int waiting_room;
+    struct adtls_list exempt; /* of struct adtls_netblock */
+
+    const char *second_key, *second_pem;
+    bool second_by_level, group_pricing, allow_large_ffdhe, tickets, lean_handshake;
+
+    struct adtls_written *written[ADTLS_OPTION_ROOM]; /* by row of the table, oldest first */
+    unsigned writes;
+    atomic_uint references;
+};
+
+struct adtls_options *adtls_options_create(void);
+struct adtls_options *adtls_options_retain(struct adtls_options *options);
+void adtls_options_release(struct adtls_options *options);
+
+/* In all of these, a name may end in its colon. */
+int adtls_option_word_count(const char *name);
+bool adtls_options_set(struct adtls_options *options, const char *name, const char *const *words,
+                       const char *file, int line, struct adtls_error *error);
+/* Prints each value of the option. False if there is no such option. */
+bool adtls_options_get(const struct adtls_options *options, const char *name,
+                       void (*print)(char *, void *), void *context);
+/* Where the option was last written, or NULL if it has its default. */
+const struct adtls_written *adtls_option_origin(const struct adtls_options *options,
+                                                const char *name);
+
+/* Checks what depends on several options. The error starts with file and line. */
+bool adtls_options_check(const struct adtls_options *options, int threads,
+                         struct adtls_error *error);
+
+/* For the first of the named options; the file and line are those of the one written last. */
+bool adtls_options_blame(const struct adtls_options *options, const char *name, const char *other,
+                         const char *problem, struct adtls_error *error);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "tls/groups.h"
+
+/*
+ * Learns which groups a server context accepts, which OpenSSL 3.0 cannot tell. The hellos hold no
+ * key share, so the server names its favourite in a HelloRetryRequest and does no public-key work.
+ */
+struct adtls_accepted_groups adtls_probe_groups(SSL_CTX *context);

@@ -1,0 +1,40 @@
+/* Turns a level and a ClientHello into a suite, a group and a certificate. */
+#pragma once
+
+#include "options/options.h"
+#include "tls/certificate.h"
+#include "tls/groups.h"
+#include "tls/signing.h"
+
+/* What was worked out when the configuration was read. */
+struct adtls_steering {
+    struct adtls_suite_order suites[ADTLS_LEVELS];
+    struct adtls_accepted_groups groups;
+    struct adtls_certificate second;
+    struct adtls_key_needs first_needs, second_needs;
+    bool second_is_cheaper;
+};
+
+enum adtls_certificates {
+    ADTLS_FIRST_ONLY,
+    ADTLS_SECOND_ONLY,
+    ADTLS_EITHER,
+};
+
+struct adtls_plan {
+    enum adtls_level level;
+    enum adtls_suite suite; /* ADTLS_OTHER_SUITE where OpenSSL's own choice will do */
+    struct adtls_group_choice group;
+    enum adtls_certificates certificates;
+};
+
+/* Only within the client-hello callback. */
+struct adtls_plan adtls_plan_handshake(const struct adtls_steering *steering,
+                                       const struct adtls_options *options,
+                                       struct adtls_verdict verdict,
+                                       const struct adtls_address *client, SSL *ssl);
+/* Narrows suite and group. A failure leaves OpenSSL's own choice. */
+bool adtls_plan_apply(const struct adtls_plan *plan, SSL *ssl);
+/* For the certificate callback, which a resumption never reaches. */
+bool adtls_offer_certificates(const struct adtls_steering *steering,
+                              enum adtls_certificates certificates, SSL *ssl);

@@ -1,0 +1,63 @@
+/*
+ * All that the patches call. A hook that returns int says whether it dealt with the matter; on 0,
+ * Unbound goes on as it would unpatched. Programs other than the daemon link absent.c instead.
+ */
+#ifndef ADTLS_HOOKS_H
+#define ADTLS_HOOKS_H
+
+#include <stdint.h>
+
+struct adtls_options;
+struct comm_point;
+struct comm_reply;
+struct config_file;
+struct daemon;
+struct edns_data;
+struct mesh_reply;
+struct mesh_state;
+struct query_info;
+struct remote_stream;
+struct worker;
+
+/* Configuration, in every program. */
+struct adtls_options *adtls_hook_config_create(void);
+void adtls_hook_config_delete(struct adtls_options *options);
+int adtls_hook_option_words(const char *name);
+/* Frees its arguments. `second` and `third` are NULL for an option of one word. */
+void adtls_hook_option(char *name, char *first, char *second, char *third);
+void adtls_hook_config_parsed(void);
+int adtls_hook_get_option(struct config_file *cfg, const char *name, void (*print)(char *, void *),
+                          void *context);
+void adtls_hook_control_usage(void);
+void adtls_hook_checkconf(struct config_file *cfg);
+
+/* The daemon's life. Setup runs with privileges, before the fork and the chroot. */
+void adtls_hook_setup(struct daemon *daemon);
+/* Before the workers start, and when fast_reload has swapped the configuration. */
+void adtls_hook_configure(struct daemon *daemon);
+int adtls_hook_has_ticket_keys(void);
+void adtls_hook_shutdown(void);
+
+/* On the worker's thread: as it starts and after fast_reload, and when its loop has ended. */
+void adtls_hook_worker_configure(struct worker *worker);
+void adtls_hook_worker_halt(void);
+/* On the main thread, once the worker's connections are gone. */
+void adtls_hook_worker_delete(struct worker *worker);
+void adtls_hook_query(struct comm_point *point);
+
+int adtls_hook_command(struct remote_stream *stream, const char *line);
+int adtls_hook_print_stats(struct remote_stream *stream); /* 0 if the stream broke */
+
+/* Incoming connections. */
+int adtls_hook_accept(struct comm_point *listener);
+int adtls_hook_adopt(struct comm_point *handler, int fd);
+int adtls_hook_send_reply(struct comm_point *handler);
+int adtls_hook_defer_close(struct comm_point *handler);
+void adtls_hook_closed(struct comm_point *point);
+
+/* A query for which the request list has no room. */
+int adtls_hook_refused(struct comm_reply *reply, struct query_info *query, uint16_t id,
+                       uint16_t flags, struct edns_data *edns);
+int adtls_hook_jostled(struct mesh_state *state, struct mesh_reply *reply);
+
+#endif

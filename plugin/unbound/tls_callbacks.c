@@ -1,0 +1,115 @@
+#include "config.h"
+
+#include "unbound/tls_callbacks.h"
+
+#include "util/net_help.h"
+
+#include "unbound/connection.h"
+#include "unbound/runtime.h"
+#include "unbound/turns.h"
+
+static struct adtls_connection *connection_of(const SSL *ssl)
+{
+    struct adtls_connection *connection = adtls_this_worker ? adtls_this_worker->handshaking : NULL;
+    return connection && connection->stream.wire.ssl == ssl ? connection : NULL;
+}
+
+static void rehearse(struct adtls_connection *connection, const struct adtls_plan *plan)
+{
+    struct adtls_worker *worker = connection->worker;
+    if (plan->suite != ADTLS_OTHER_SUITE)
+        adtls_count(worker, ADTLS_COUNT_DRY_AES256 + plan->suite);
+    if (plan->group.only)
+        adtls_count(worker, ADTLS_COUNT_DRY_GROUP);
+    if (plan->group.refuse)
+        adtls_count(worker, ADTLS_COUNT_DRY_REFUSED_GROUP);
+    if (plan->certificates == ADTLS_SECOND_ONLY)
+        adtls_count(worker, ADTLS_COUNT_DRY_CERTIFICATE);
+    if (verbosity < VERB_DETAIL)
+        return;
+    char text[192];
+    snprintf(text, sizeof text, "adtls: dry run: level %s, suite %s, group %s, %s certificate for",
+             adtls_level_name(plan->level),
+             plan->suite == ADTLS_OTHER_SUITE ? "unchanged" : adtls_suites[plan->suite].name,
+             plan->group.refuse ? "refused"
+             : plan->group.only ? plan->group.only->name
+                                : "unchanged",
+             plan->certificates == ADTLS_SECOND_ONLY ? "second" : "first");
+    struct comm_reply *client = &connection->point->repinfo;
+    log_addr(VERB_DETAIL, text, &client->client_addr, client->client_addrlen);
+}
+
+static bool steer(struct adtls_connection *connection, SSL *ssl)
+{
+    struct adtls_worker *worker = connection->worker;
+    struct adtls_address client = adtls_address_of(&connection->point->repinfo.client_addr);
+    struct adtls_verdict verdict = adtls_verdict_unpack(adtls_load(&adtls_runtime.shared->verdict));
+    struct adtls_plan plan =
+        adtls_plan_handshake(&worker->policy->steering, worker->options, verdict, &client, ssl);
+    if (worker->options->dry_run) {
+        rehearse(connection, &plan);
+        return true;
+    }
+    if (plan.group.refuse) {
+        connection->refused = true;
+        adtls_count_refusal(worker, ADTLS_COUNT_REFUSED_GROUP);
+        return false;
+    }
+    if (plan.group.only)
+        adtls_count(worker, ADTLS_COUNT_GROUP_STEERED);
+    connection->certificates = plan.certificates;
+    return adtls_plan_apply(&plan, ssl);
+}
+
+static int on_client_hello(SSL *ssl, int *alert, void *unused)
+{
+    (void)unused;
+    struct adtls_connection *connection = connection_of(ssl);
+    if (!connection || !connection->worker->options->enable)
+        return SSL_CLIENT_HELLO_SUCCESS;
+    if (!adtls_turn_allows_hello(connection))
+        return SSL_CLIENT_HELLO_RETRY;
+    /* After a HelloRetryRequest the choices must stand, whatever the level has become. */
+    if (connection->steered)
+        return SSL_CLIENT_HELLO_SUCCESS;
+    connection->steered = true;
+    if (steer(connection, ssl))
+        return SSL_CLIENT_HELLO_SUCCESS;
+    *alert = SSL_AD_HANDSHAKE_FAILURE;
+    return SSL_CLIENT_HELLO_ERROR;
+}
+
+/* Runs for full handshakes only, just before the public-key work. */
+static int on_certificate(SSL *ssl, void *unused)
+{
+    (void)unused;
+    struct adtls_connection *connection = connection_of(ssl);
+    if (!connection)
+        return 1;
+    if (!adtls_turn_allows_signature(connection))
+        return -1;
+    return adtls_offer_certificates(&connection->worker->policy->steering, connection->certificates,
+                                    ssl);
+}
+
+static int on_ticket(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_CIPHER_CTX *cipher,
+                     EVP_MAC_CTX *mac, int sealing)
+{
+    (void)ssl;
+    const struct adtls_worker *worker = adtls_this_worker;
+    if (!worker)
+        return 0;
+    return adtls_ticket_keys_apply(&worker->policy->tickets,
+                                   adtls_applies(worker->options, worker->options->tickets), name,
+                                   iv, cipher, mac, sealing);
+}
+
+void adtls_install_callbacks(SSL_CTX *context, const struct adtls_policy *policy)
+{
+    if (!context)
+        return;
+    SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
+    SSL_CTX_set_cert_cb(context, on_certificate, NULL);
+    if (policy->tickets.count > 0)
+        SSL_CTX_set_tlsext_ticket_key_evp_cb(context, on_ticket);
+}

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Runs Unbound's own `make test`, and then its stream tests with adtls on. They are named one by
+# one and get a network of loopback alone, because others in that folder contact the internet.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+objects=$BUILD/obj/adtls
+tree=$BUILD/src/adtls
+work=$BUILD/unbound-tests
+export MAKEFLAGS='' OPENSSL_CONF=/dev/null
+
+isolated() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(--user --map-root-user)
+    unshare "${as_root[@]}" --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
+}
+
+# Each test gets a folder of its own, two levels below the programs, as it expects.
+stream_test() {
+    local name=$1 here=$work/$1 options='adtls-enable: yes'
+    # This one asserts how stock queues answers.
+    [[ $name != tcp_req_size ]] || options+='\n\tadtls-stream: no'
+    mkdir -p "$here/testdata"
+    ln -s -t "$here" "$objects"/{unbound,unbound-control,unbound-checkconf,streamtcp,dohclient} \
+        "$objects"/{delayer,config.h,Makefile,adtls-monitor.so}
+    cp -r "$tree/testdata/common.sh" "$tree/testdata/$name.tdir" "$here/testdata"
+    # The programs are built already, and this is not the place to build them.
+    sed -i 's/(cd [$]PRE *; *[$]MAKE [a-z ]*)/true/' "$here/testdata/$name.tdir"/*.{pre,test}
+    sed -i "0,/^server:/s//server:\n\t$options/" "$here/testdata/$name.tdir"/*.conf
+    grep -q adtls-enable "$here/testdata/$name.tdir"/*.conf
+    (cd "$here/testdata" && isolated timeout 300 bash "$tree/testcode/mini_tdir.sh" -a ../.. \
+        exe "$name.tdir" >"$here/log" 2>&1) || true
+    if [[ -f $here/testdata/.done-$name && ! -f $here/testdata/.skip-$name ]]; then
+        say "ok      $name"
+    else
+        say "FAILED  $name: see $here/testdata/result.$name"
+        return 1
+    fi
+}
+
+cd "$objects"
+logged tests.log make -j"$(nproc)" unittest testbound streamtcp dohclient delayer
+if [[ ${1:-} != --streams ]]; then
+    say "Running Unbound's make test"
+    logged tests.log make test
+    say "ok      unittest and $(grep -c '\.rpl *OK$' tests.log) replays"
+fi
+
+if ! isolated true 2>/dev/null; then
+    say "notice: no network namespace is allowed here, so Unbound's stream tests are skipped"
+    exit 0
+fi
+rm -rf "$work"
+failed=0
+running=()
+cd "$tree/testdata"
+for folder in {ssl_req_*,tcp_req_*,stream_*,tls_reuse*,tcp_idle_timeout,tcp_sigpipe}.tdir \
+    {tcp_conn_limit*,proxy_protocol,doh_downstream*}.tdir; do
+    stream_test "${folder%.tdir}" &
+    running+=($!)
+    # They mostly sleep, so a few can run together.
+    if ((${#running[@]} == 4)); then
+        wait "${running[0]}" || failed=1
+        running=("${running[@]:1}")
+    fi
+done
+for job in "${running[@]}"; do wait "$job" || failed=1; done
+exit "$failed"

@@ -1,0 +1,49 @@
+import datetime
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+NAME = "dns.test"
+KEYS = {
+    "p256": lambda: ec.generate_private_key(ec.SECP256R1()),
+    "p384": lambda: ec.generate_private_key(ec.SECP384R1()),
+    "rsa2048": lambda: rsa.generate_private_key(65537, 2048),
+    "rsa4096": lambda: rsa.generate_private_key(65537, 4096),
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    key: Path
+    pem: Path
+
+
+class Certificates:
+    def __init__(self, directory):
+        self.directory = directory
+        self.made = 0
+        self.pair = functools.cache(self.fresh)
+
+    def fresh(self, kind, names=(NAME,), common_name=NAME):
+        key = KEYS[kind]()
+        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+        now = datetime.datetime.now(datetime.timezone.utc)
+        day = datetime.timedelta(days=1)
+        builder = x509.CertificateBuilder(
+            subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
+        )
+        if names:
+            alternatives = x509.SubjectAlternativeName([x509.DNSName(name) for name in names])
+            builder = builder.add_extension(alternatives, critical=False)
+        self.made += 1
+        pair = Pair(self.directory / f"{self.made}.key", self.directory / f"{self.made}.pem")
+        pem = serialization.Encoding.PEM
+        pair.pem.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
+        pair.key.write_bytes(
+            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        )
+        return pair
