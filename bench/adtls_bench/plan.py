@@ -1,6 +1,7 @@
 """A scenario and the command line's choices, as the list of samples to take."""
 
 import ipaddress
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -8,7 +9,8 @@ from adtls_bench.errors import BenchError
 from adtls_bench.scenario import Case, Scenario, Server, Workload, overlay
 
 LEAST_PAIRED_ROUNDS = 6  # fewer cannot reach a p-value of 0.05
-_SAMPLE_OVERHEAD_SECONDS = 0.6
+_SAMPLE_OVERHEAD_SECONDS = 0.4
+_BRIEF_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,20 @@ class Plan:
     @property
     def seconds(self) -> float:
         return sum(step.seconds for step in self.steps)
+
+    @property
+    def groups(self) -> Iterator[list[Step]]:
+        """Steps whose servers are started together.
+
+        Brief samples then follow each other at once, before the machine's speed has moved.
+        """
+        for _, turn in itertools.groupby(self.steps, key=lambda step: (step.round, step.case.name)):
+            steps = list(turn)
+            brief = steps[0].case.duration < _BRIEF_SECONDS
+            if brief and not any(step.server.ports for step in steps):
+                yield steps
+            else:
+                yield from ([step] for step in steps)
 
     @property
     def length_in_words(self) -> str:

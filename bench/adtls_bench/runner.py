@@ -66,11 +66,15 @@ def _take_samples(
     plan: Plan, sampler: Sampler, progress: Progress, result: model.Result, folder: Path
 ) -> BaseException | None:
     try:
-        for _, steps in itertools.groupby(plan.steps, key=lambda step: step.round):
-            for step in steps:
-                progress.begin(step)
-                result.samples.append(sampler.take(step))
-                progress.finish(result.samples[-1])
+        for _, groups in itertools.groupby(plan.groups, key=lambda group: group[0].round):
+            for group in groups:
+                with ExitStack() as stack:
+                    progress.begin(group[0])
+                    jobs = [stack.enter_context(sampler.prepared(step)) for step in group]
+                    for step, job in zip(group, jobs, strict=True):
+                        progress.begin(step)
+                        result.samples.append(sampler.take(step, job))
+                        progress.finish(result.samples[-1])
             store.save(result, folder)  # as "interrupted", which holds if we are killed now
         result.status = "complete"
     except (BenchError, KeyboardInterrupt) as error:

@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,21 +31,23 @@ class Sampler:
     on_reading: Callable[[Reading], None]
     on_note: Callable[[str], None]
 
-    def take(self, step: Step) -> Sample:
-        cores = Cores.split(self.available_cores, step.server.workers)
+    @contextmanager
+    def prepared(self, step: Step) -> Iterator[Job]:
+        """Starts the server and fills its cache."""
+        case, cores = step.case, Cores.split(self.available_cores, step.server.workers)
         os.sched_setaffinity(0, cores.load)
         if cores.shared and not step.server.address:
-            self.on_note(f"{step.case.name}: the server shared its cores with the load.")
+            self.on_note(f"{case.name}: the server shared its cores with the load.")
         with (
             tempfile.TemporaryDirectory(dir=self.folder) as scratch,
             self._server(step, Path(scratch), cores) as server,
         ):
-            files = [self.queries.of(step.case, clients) for clients in step.case.clients]
-            job = Job(
-                step.case, server, files, Path(scratch), cores.load, step.round, self.allow_remote
-            )
+            files = [self.queries.of(case, clients) for clients in case.clients]
+            job = Job(case, server, files, Path(scratch), cores.load, step.round, self.allow_remote)
             try:
-                return self._measure(step, job)
+                for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
+                    dnsperf.warm(job, names, "udp" if server.pids else case.clients[0].transport)
+                yield job
             except BenchError:
                 server.check_alive()  # a dead server explains whatever the tool said
                 raise
@@ -60,10 +62,8 @@ class Sampler:
         site = Site(self.lab, folder, cores.server, ports, transports, local)
         return servers.started(step.name, step.server, site)
 
-    def _measure(self, step: Step, job: Job) -> Sample:
+    def take(self, step: Step, job: Job) -> Sample:
         case, server = step.case, job.server
-        for names in dict.fromkeys(file.warm_up for file in job.queries if file.warm_up):
-            dnsperf.warm(job, names, "udp" if server.children else case.clients[0].transport)
         recurses = any(
             file.has_unique_names or not file.warm_up or clients.random_subdomains
             for file, clients in zip(job.queries, case.clients, strict=True)

@@ -29,7 +29,7 @@ count_alarms() {
             "${flags[@]}" >"$work/verdict" 2>"$work/log" || status=$?
         ((status <= 1)) || { cat "$work/log" >&2 && exit 2; }
         alarms=$((alarms + status))
-        grep -E 'CPU per answer|REGRESSION' "$work/verdict" | tr -s ' '
+        grep -E 'CPU per answer \(|REGRESSION' "$work/verdict" | tr -s ' '
     done
 }
 
