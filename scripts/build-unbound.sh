@@ -15,6 +15,8 @@ options=(--with-libevent --with-libnghttp2 --enable-dnstap --enable-tfo-server -
 settings="${CC:-} ${CFLAGS:-} ${CPPFLAGS:-} ${LDFLAGS:-} ${options[*]}"
 
 mkdir -p "$objects"
+exec 9>"$objects.lock"
+flock 9
 if [[ $(cat "$objects/settings" 2>/dev/null) != "$settings" ]]; then
     say "Building Unbound ($flavour); the first time takes a minute or two"
     rm -rf "$objects"
