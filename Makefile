@@ -61,3 +61,4 @@ build/venv/installed: pyproject.toml | packages-build
 	@$(PYTHON) -m venv build/venv && $(VENV)/pip install -q -e '.[dev]' && touch $@
 
 -include bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
+-include tests/survive.mk
