@@ -50,8 +50,8 @@ def warm(job: Job, names: Path, transport: Transport) -> None:
     """Asks each name once. Twice if any were lost, as when a cold resolver was swamped."""
     address, port = job.server.address, job.server.ports[transport]
     flags = ["-m", transport, "-s", address, "-p", str(port), "-d", str(names)]
-    flags += ["-n", "1", "-q", "50", "-t", "2", "-l", "30", "-e"]
-    flags += _doh_flags(address, port, get=False) if transport == "doh" else []
+    flags += ["-n", "1", "-q", "1" if transport == "doh" else "50", "-t", "2", "-l", "30", "-e"]
+    flags += _doh_flags(address, port, get=True) if transport == "doh" else []
     for _ in range(2):
         log = job.folder / "warm.log"
         with process.Child(
@@ -72,7 +72,12 @@ def drive(job: Job) -> Measurement:
     for phase in clients.phases or [Phase(seconds=job.case.duration, rate=clients.rate)]:
         job = job.continued(parts[-1]) if parts else job
         parts.append(_run_phase(job, clients, phase))
-    return joined(parts)
+    whole = joined(parts)
+    if clients.transport == "doh" and whole.streams[0].timeouts:
+        whole.notes.append(
+            "dnsperf loses DoH answers that share a TLS record; try the tool loadgen"
+        )
+    return whole
 
 
 def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
@@ -88,7 +93,7 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
     cpu_before, start, wall_start = job.server_cpu(), time.monotonic(), time.time()
     with process.Child("dnsperf", command, job.folder / "dnsperf.log", job.cpus) as child:
         status, own_cpu = child.wait(phase.seconds + clients.deadline + _GRACE_SECONDS)
-    cpu_after = job.server_cpu()
+    cpu_after, elapsed = job.server_cpu(), time.monotonic() - start
     if status != 0:
         raise child.failure("failed")
     with child.log.open(errors="replace") as lines:
@@ -103,7 +108,7 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
         fell_short=unsent > 0,
         paced=bool(phase.rate),
         window_full=waiting / phase.seconds > outstanding / 2,
-        own_share=own_cpu / phase.seconds / len(job.cpus),
+        own_share=own_cpu / elapsed / len(job.cpus),
         server_share=(cpu or 0) / phase.seconds,
     )
     series = _series(stretches, wall_start, job.step, phase, bool(limited))

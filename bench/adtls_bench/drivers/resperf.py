@@ -32,14 +32,15 @@ def drive(job: Job) -> Measurement:
     totals = perf_output.totals(raw)
     series = intervals(perf_output.plot_rows(plot.read_text()), job.step)
     waited = sum((entry.mean_ms or 0) * entry.answered for entry in series)
+    plotted = sum(entry.answered for entry in series)
     stream = Stream(
         name=clients.name,
         transport=clients.transport,
-        seconds=len(series) * job.step or totals.seconds,
+        seconds=min((len(series) + 1) * job.step, job.case.duration),
         answered=totals.answered,
         failed=totals.completed - totals.answered,
         timeouts=totals.lost,
-        mean_ms=waited / totals.answered if totals.answered else None,
+        mean_ms=waited / plotted if plotted else None,
         rcodes=totals.rcodes,
         counts={"queries_read": totals.sent, "connections": totals.connections},
         series=series,
@@ -67,6 +68,7 @@ def limit_of_generator(output: str, series: list[Interval]) -> list[str]:
 
 
 def intervals(rows: list[perf_output.PlotRow], step: float) -> list[Interval]:
+    """resperf leaves the last interval out of its plot, but not out of its totals."""
     return [
         Interval(
             start=row.middle - step / 2,
