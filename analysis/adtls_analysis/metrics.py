@@ -10,6 +10,7 @@ _MIN_CONNECTIONS_FOR_MEMORY = 1000  # with fewer, the allocator's steps hide the
 _NORMAL_LOSS = 0.01
 _NORMAL_MEDIAN_MS = 50.0
 _NORMAL_FOR_SECONDS = 1.0
+_PROTECTED_ZONES = "adtls.zones.protected"
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,15 @@ SERVER_METRICS = {
     # 0 where the sample ended first, which makes the time to recover a lower bound.
     "recovered_percent": Metric("recovered before the end", "%", "higher"),
     "upstream_per_query": Metric("upstream queries per query", "ratio", "lower", False),
+    "attacks": Metric("attacks declared", "zones", None, False),
+    "lift_s": Metric("time until protection lifts", "s", "lower", False),
 }
 STREAM_METRICS = {
     "answers_per_s": Metric("throughput", "answers/s", "higher"),
     "answered_percent": Metric("answered", "%", "higher"),
+    "replied_percent": Metric("replied to, errors included", "%", "higher"),
+    "reached_percent": Metric("NXDOMAINs sent by the zone's server", "%", "lower", False),
+    "cache_hit_percent": Metric("answered without the zone's server", "%", "higher", False),
     "p50_ms": Metric("median latency", "ms", "lower"),
     "p99_ms": Metric("p99 latency", "ms", "lower"),
     "mean_ms": Metric("mean latency", "ms", "lower"),
@@ -84,7 +90,8 @@ def derive(sample: Sample) -> dict[str, float]:
     values = _of_server(sample)
     for stream in sample.streams:
         prefix = f"{stream.name}." if len(sample.streams) > 1 else ""
-        values |= {prefix + key: value for key, value in _of_stream(stream).items()}
+        own = _of_stream(stream) | _of_zone(sample, stream)
+        values |= {prefix + key: value for key, value in own.items()}
     return {key: value for key, value in values.items() if value is not None}
 
 
@@ -102,6 +109,7 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
         "rss_mb": sample.rss_mb,
         "max_rate_per_s": sample.max_rate_per_s,
         **_recovery(sample),
+        "lift_s": _lift_seconds(sample),
     }
     handshakes = total("full_handshakes", "resumed_handshakes")
     if handshakes > sample.responses / 2:
@@ -112,6 +120,8 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
     if sample.upstream_queries:
         due = sum(stream.due for stream in sample.streams)
         values["upstream_per_query"] = _ratio(sum(sample.upstream_queries.values()), due)
+        if sample.readings:
+            values["attacks"] = sample.readings[-1].values.get("adtls.zones.attacks")
     return values
 
 
@@ -130,6 +140,7 @@ def _of_stream(stream: Stream) -> dict[str, float | None]:
     return {
         "answers_per_s": _ratio(stream.answered, stream.seconds),
         "answered_percent": _ratio(stream.answered, stream.due, 100),
+        "replied_percent": _ratio(stream.answered + stream.failed, stream.due, 100),
         "p50_ms": stream.latency.percentile_ms(50),
         "p99_ms": stream.latency.percentile_ms(99),
         "mean_ms": stream.mean_ms,
@@ -140,6 +151,27 @@ def _of_stream(stream: Stream) -> dict[str, float | None]:
         "bytes_per_query": _ratio(traffic or None, stream.due),
         **values,
     }
+
+
+def _of_zone(sample: Sample, stream: Stream) -> dict[str, float | None]:
+    """A zone's server cannot tell populations apart, so each is charged with all it saw."""
+    if stream.zone is None or stream.zone not in sample.upstream_nxdomains or not stream.due:
+        return {}
+    values = {"reached_percent": _ratio(sample.upstream_nxdomains[stream.zone], stream.due, 100)}
+    if sum(other.zone == stream.zone for other in sample.streams) == 1:
+        missed = min(sample.upstream_queries[stream.zone] / stream.due, 1)
+        values["cache_hit_percent"] = 100 * (1 - missed)
+    return values
+
+
+def _lift_seconds(sample: Sample) -> float | None:
+    """From the end of a flood until no zone is protected. None if that moment was not seen."""
+    stops = [stream.stop for stream in sample.streams if stream.stop is not None]
+    protected = [entry.time for entry in sample.readings if entry.values.get(_PROTECTED_ZONES)]
+    if not stops or not protected:
+        return None
+    later = [entry.time for entry in sample.readings if entry.time > max(protected)]
+    return max(min(later) - max(stops), 0) if later else None
 
 
 def _is_normal(interval: Interval) -> bool:

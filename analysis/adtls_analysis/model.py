@@ -49,6 +49,7 @@ class Stream(Outcomes):
 
     name: str
     transport: str
+    zone: str | None = None  # the lab zone that it asked in
     seconds: float  # how long it was active
     stop: float | None = None  # when it stopped, if before the sample's end
     latency: Histogram = Histogram()
@@ -95,6 +96,7 @@ class Sample(Record):
     rss_mb: float | None = None
     max_rate_per_s: float | None = None
     upstream_queries: dict[str, int] = {}  # by lab zone
+    upstream_nxdomains: dict[str, int] = {}  # those of them that were answered with NXDOMAIN
     generator_limited: list[str] = []  # the reasons, if it was
     usage: list[Usage] = []
     readings: list[Reading] = []

@@ -1,6 +1,7 @@
 """The world that the servers under test resolve in: one NSD for each zone, on loopback."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Cores:
 
 
 @dataclass(frozen=True)
+class Served:
+    queries: int
+    nxdomains: int
+
+
+@dataclass(frozen=True)
 class Lab:
     folder: Path
     zones: list[zones.ZoneFile]  # the root, the TLD, then the leaves
@@ -45,13 +52,15 @@ class Lab:
     def root_hints(self) -> Path:
         return self.folder / "root.hints"
 
-    def queries_served(self) -> dict[str, int]:
+    def queries_served(self) -> dict[str, Served]:
         """So far, by leaf zone. A zone whose server does not tell is left out."""
         counts = {}
         for zone in self.zones[2:]:
             socket = self.folder / f"{zone.address}.control"
             if stats := control.stats(socket, control.NSD, _STATS_SECONDS):
-                counts[zone.name.rstrip(".")] = int(stats.get("num.queries", 0))
+                counts[zone.name.rstrip(".")] = Served(
+                    int(stats.get("num.queries", 0)), int(stats.get("num.rcode.NXDOMAIN", 0))
+                )
         return counts
 
 
@@ -70,29 +79,48 @@ def running(
         f". {zones.TTL} NS {zones.ROOT_SERVER}\n"
         f"{zones.ROOT_SERVER} {zones.TTL} A {files[0].address}\n"
     )
+    delays = {f"{zone.name}.": zone.delay for zone in leaves if zone.delay}
     with ExitStack() as stack:
         for zone in files:
             conf = folder / f"{zone.address}.conf"
-            conf.write_text(_nsd_conf(zone, lab))
+            address = _behind_relay(zone) if zone.name in delays else zone.address
+            conf.write_text(_nsd_conf(zone, address, lab))
             command = [str(nsd.program), "-d", "-c", str(conf)]
             child = Child(f"NSD for {zone.name}", command, conf.with_suffix(".log"), cpus, nsd.env)
             lab.daemons.append(stack.enter_context(child))
+        relays = []
         for zone, child in zip(files, lab.daemons, strict=True):
-            _await_zone(child, zone, lab.port)
+            if zone.name in delays:
+                child = stack.enter_context(_relay(zone, delays[zone.name], lab, cpus))
+                relays.append(child)
+            _await_zone(child, zone, lab.port, delays.get(zone.name, 0))
+        lab.daemons.extend(relays)
         yield lab
 
 
-def _await_zone(child: Child, zone: zones.ZoneFile, port: int) -> None:
-    child.wait_until(
-        lambda: bool((reply := network.ask(zone.address, port, zone.name, "SOA")) and reply.answer)
-    )
+def _behind_relay(zone: zones.ZoneFile) -> str:
+    return zone.address.replace("127.53.0.", "127.53.1.")
 
 
-def _nsd_conf(zone: zones.ZoneFile, lab: Lab) -> str:
+def _relay(zone: zones.ZoneFile, delay: float, lab: Lab, cpus: list[int]) -> Child:
+    arguments = [zone.address, str(lab.port), _behind_relay(zone), str(delay)]
+    command = [sys.executable, "-m", "adtls_bench.relay", *arguments]
+    return Child(f"the relay for {zone.name}", command, lab.folder / f"{zone.address}.relay", cpus)
+
+
+def _await_zone(child: Child, zone: zones.ZoneFile, port: int, delay: float) -> None:
+    def answers() -> bool:
+        reply = network.ask(zone.address, port, zone.name, "SOA", 0.5 + delay)
+        return bool(reply and reply.answer)
+
+    child.wait_until(answers)
+
+
+def _nsd_conf(zone: zones.ZoneFile, address: str, lab: Lab) -> str:
     stem = lab.folder / zone.address
     return f"""\
 server:
-  ip-address: {zone.address}@{lab.port}
+  ip-address: {address}@{lab.port}
   do-ip6: no
   username: ""
   chroot: ""

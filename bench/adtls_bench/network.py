@@ -70,14 +70,16 @@ def free_port(taken: Collection[int] = ()) -> int:
     raise BenchError(f"found no free port between {_PORTS.start} and {_PORTS.stop}")
 
 
-def ask(address: str, port: int, name: str, rdtype: str) -> dns.message.Message | None:
+def ask(
+    address: str, port: int, name: str, rdtype: str, timeout: float = 0.5
+) -> dns.message.Message | None:
     """One query over UDP; None if nothing listens there, or no answer comes soon."""
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.setblocking(False)
         client.connect((address, port))
         try:
             query = dns.message.make_query(name, rdtype)
-            return dns.query.udp(query, address, timeout=0.5, port=port, sock=client)
+            return dns.query.udp(query, address, timeout=timeout, port=port, sock=client)
         except (OSError, dns.exception.DNSException):
             return None
 

@@ -41,8 +41,9 @@ class QueryFiles:
             with path.open() as file:
                 lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
         else:
-            size = self._zones[spec.zone].names if spec.zone in self._zones else spec.names
-            names = list(zones.host_names(spec.zone, min(spec.names, size)))
+            zone = self._zones.get(spec.zone) or Zone(name=spec.zone, names=spec.names)
+            size = min(spec.names, zone.names)
+            names = list(zones.host_names(spec.zone, size, scattered=zone.scattered))
             mix = workload.ZipfMix(
                 names=names,
                 count=count,

@@ -1,5 +1,6 @@
 """Takes one sample: a fresh server, a warm cache, and the case's load."""
 
+import dataclasses
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -70,6 +71,9 @@ class Sampler:
         )
         lab = self.lab if recurses and server.children and not case.search else None
         served_before = lab.queries_served() if lab else {}
+        if lab:
+            read_lab = lab.queries_served
+            job = dataclasses.replace(job, after_warmup=lambda: served_before.update(read_lab()))
         rss_before = job.server_rss()
         with Watcher(server, step.seconds, job.step, self.on_reading) as watcher:
             measured = drivers.drive(job)
@@ -77,6 +81,9 @@ class Sampler:
         for daemon in self.lab.daemons if self.lab else []:
             daemon.check_alive()
         served = lab.queries_served() if lab else {}
+        counted = [zone for zone in served if zone in served_before]
+        for workload, stream in zip(case.workloads, measured.streams, strict=True):
+            stream.zone = None if workload.file else workload.zone
 
         for note in measured.notes:
             self.on_note(f"{case.name} on {step.name}: {note}.")
@@ -104,8 +111,9 @@ class Sampler:
             rss_before_mb=rss_before,
             rss_mb=measured.rss_mb,
             max_rate_per_s=measured.max_rate_per_s,
-            upstream_queries={
-                z: served[z] - served_before[z] for z in served if z in served_before
+            upstream_queries={z: served[z].queries - served_before[z].queries for z in counted},
+            upstream_nxdomains={
+                z: served[z].nxdomains - served_before[z].nxdomains for z in counted
             },
             generator_limited=measured.generator_limited,
             usage=watcher.usage(measured.start, measured.start + max(ends, default=0)),

@@ -77,6 +77,9 @@ class Zone(Table):
     name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]{0,40}\.lab$")]
     signing: Literal["none", "nsec", "nsec3"] = "none"
     names: int = Field(default=4500, ge=1, le=2_000_000)
+    scattered: bool = False  # names all over the alphabet, so that a flood meets every NSEC record
+    ttl: int | None = Field(default=None, ge=1, le=86400)  # of its hosts
+    delay: float = Field(default=0, ge=0, le=10)  # of its server's replies
 
 
 class Workload(Table):

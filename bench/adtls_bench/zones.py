@@ -1,6 +1,8 @@
 """Zone files of the lab's hierarchy: a root, the TLD `lab`, and leaf zones."""
 
 import itertools
+import random
+import string
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,8 +26,11 @@ class ZoneFile:
     ds: str  # the record for its parent; empty if the zone is unsigned
 
 
-def host_names(zone: str, count: int) -> Iterator[str]:
-    return (f"host{index}.{zone}" for index in range(count))
+def host_names(zone: str, count: int, *, scattered: bool = False) -> Iterator[str]:
+    chance = random.Random(zone)
+    for index in range(count):
+        start = "".join(chance.choices(string.ascii_lowercase, k=6)) if scattered else "host"
+        yield f"{start}{index}.{zone}"
 
 
 def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFile]:
@@ -33,9 +38,10 @@ def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFil
     files = []
     for index, zone in enumerate(leaves):
         hosts = itertools.chain(
-            host_names(zone.name, zone.names), [f"*.{WILDCARD_LABEL}.{zone.name}"]
+            host_names(zone.name, zone.names, scattered=zone.scattered),
+            [f"*.{WILDCARD_LABEL}.{zone.name}"],
         )
-        records = (f"{host}. A {ANSWER}" for host in hosts)
+        records = (f"{host}. {zone.ttl or TTL} A {ANSWER}" for host in hosts)
         files.append(_write(f"{zone.name}.", 3 + index, records, zone.signing, folder))
     signing = "nsec" if signed else "none"
     tld = _write("lab.", 2, _delegations(files), signing, folder)

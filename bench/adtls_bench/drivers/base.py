@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Job:
     cpus: list[int]
     seed: int = 1
     allow_remote: bool = False
+    after_warmup: Callable[[], None] | None = None  # only the load generator calls it
 
     @property
     def step(self) -> float:

@@ -14,6 +14,8 @@ from adtls_bench.scenario import Clients
 
 _MUTE_MODES = ("silent", "half-hello")
 _MEMORY_LEAD_SECONDS = 0.05  # read before the window ends, while the connections are open
+_LONG_WARMUP_SECONDS = 1
+_WARMUP_LEAD_SECONDS = 0.05  # reading the lab's counters takes time, and must miss no query
 
 
 def drive(job: Job) -> Measurement:
@@ -30,7 +32,10 @@ def drive(job: Job) -> Measurement:
         watch_pids=job.server.pids,
     )
     with loadgen.Generator(load, output, cpus=job.cpus, prefix=process.dies_with_us()) as generator:
-        _, end = generator.wait_for_window()
+        start, end = generator.wait_for_window()
+        if job.after_warmup and case.warmup >= _LONG_WARMUP_SECONDS:
+            time.sleep(max(start - _WARMUP_LEAD_SECONDS - time.monotonic(), 0))
+            job.after_warmup()
         while (left := end - _MEMORY_LEAD_SECONDS - time.monotonic()) > 0 and generator.running():
             job.server.check_alive()
             time.sleep(min(left, 0.5))
