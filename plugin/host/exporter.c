@@ -21,6 +21,7 @@ void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_sha
     COPY_SECTION(snapshot, shared, state);
     COPY_SECTION(snapshot, shared, settings);
     COPY_SECTION(snapshot, shared, reading);
+    COPY_SECTION(snapshot, shared, flooded);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
         snapshot->counters[counter] = adtls_total(shared, counter);
     snapshot->connections = snapshot->waiting = 0;

@@ -42,7 +42,11 @@
     X(DRY_CERTIFICATE, "dry_run.certificate", "would have been given the second certificate") \
     X(DRY_QUEUED, "dry_run.queued", "met a standing queue: would have been hurried or refused") \
     X(DRY_SLOTS_FULL, "dry_run.slots_full", "took the last slot: room would have been made") \
-    X(DRY_SERVFAIL, "dry_run.servfail", "would have got SERVFAIL and kept its connection")
+    X(DRY_SERVFAIL, "dry_run.servfail", "would have got SERVFAIL and kept its connection") \
+    X(ZONE_ATTACKS, "zones.attacks", "attacks on a zone that have begun") \
+    X(ZONE_REFUSED, "zones.refused", "lookups in a throttled zone that were failed") \
+    X(ZONE_SYNTHESIZED, "zones.synthesized", "NXDOMAINs answered on the short path") \
+    X(ZONE_UNVALIDATED, "zones.unvalidated", "validations that selective mode left out")
 
 /* clang-format on */
 

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "counters.h"
+#include "flooded.h"
 #include "level.h"
 
 #define ADTLS_SHARED_MAGIC UINT64_C(0x6d6873736c746461) /* "adtlsshm" */
@@ -76,6 +77,7 @@ struct adtls_shared {
     adtls_word state[ADTLS_SECTION_WORDS(struct adtls_state)];                    /* by worker 0 */
     adtls_word reading[ADTLS_SECTION_WORDS(struct adtls_reading)]; /* by the monitor */
     struct adtls_worker_figures workers[ADTLS_MAX_WORKERS];
+    adtls_word flooded[ADTLS_SECTION_WORDS(struct adtls_flooded)]; /* by one worker at a time */
 };
 
 static inline bool adtls_shared_is_valid(const struct adtls_shared *shared)

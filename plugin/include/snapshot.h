@@ -22,6 +22,7 @@ struct adtls_snapshot {
     struct adtls_reading reading;
     uint64_t connections, waiting;
     uint64_t counters[ADTLS_COUNTER_ROOM]; /* summed over the workers */
+    struct adtls_flooded flooded;
 };
 
 /* FNV-1a. It catches a torn or damaged copy, and is no defence against forgery. */

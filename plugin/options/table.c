@@ -1,6 +1,7 @@
 #include "options/table.h"
 
 #include "include/shared.h"
+#include "zones/policy.h"
 
 #define OPTION(option_name, kind, field, default_text, help_text)                                  \
     .name = "adtls-" option_name, .type = &adtls_##kind##_type,                                    \
@@ -65,6 +66,25 @@ const struct adtls_option adtls_option_table[] = {
     {OPTION("tickets", switch, tickets, "yes", "renew tickets, and keep their keys over reloads")},
     {OPTION("lean-handshake", switch, lean_handshake, "yes",
         "one ticket a handshake, and no search for a chain")},
+
+    {OPTION("topdomains", choice, topdomains, "report", "what to do about flooded zones"),
+        .choices = "off, report, protect, selective"},
+    {OPTION("topdomains-k", integer, topdomains_k, "32", "how many zones are ranked"),
+        RANGE(1, ADTLS_ZONES_K_MAX)},
+    {OPTION("topdomains-rate", integer, topdomains_rate, "1000",
+        "negative or failed lookups a second that make an attack"), RANGE(10, 1e7)},
+    {OPTION("topdomains-share", number, topdomains_share, "0.9",
+        "their least share of the zone's cache misses"), RANGE(0.1, 1)},
+    {OPTION("topdomains-budget", integer, topdomains_budget, "100",
+        "upstream queries a second for a throttled zone's unknown names"), RANGE(1, 1e5)},
+    {OPTION("topdomains-hold", number, topdomains_hold, "10",
+        "seconds without a flood until an attack is over"), RANGE(1, 3600)},
+    {OPTION("topdomains-half-life", number, topdomains_half_life, "2",
+        "seconds until the ranking's counts are halved"), RANGE(0.1, 600)},
+    {OPTION("topdomains-exempt", zone, topdomains_exempt, "",
+        "a zone that, like those below it, is never under attack")},
+    {OPTION("topdomains-public-suffix", zone, topdomains_suffixes, "",
+        "a zone that, like a TLD, is never throttled")},
 };
 /* clang-format on */
 

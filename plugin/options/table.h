@@ -26,4 +26,5 @@ extern const struct adtls_option adtls_option_table[];
 extern const size_t adtls_option_count;
 
 extern const struct adtls_option_type adtls_switch_type, adtls_choice_type, adtls_number_type,
-    adtls_integer_type, adtls_path_type, adtls_suites_type, adtls_rule_type, adtls_netblock_type;
+    adtls_integer_type, adtls_path_type, adtls_suites_type, adtls_rule_type, adtls_netblock_type,
+    adtls_zone_type;

@@ -8,6 +8,7 @@
 
 #include "unbound/hooks.h"
 #include "unbound/key_files.h"
+#include "zones/policy.h"
 
 static void check_second_certificate(const struct config_file *cfg)
 {
@@ -30,4 +31,6 @@ void adtls_hook_checkconf(struct config_file *cfg)
 {
     if (cfg->adtls->enable && cfg->adtls->second_pem[0])
         check_second_certificate(cfg);
+    if (cfg->adtls->enable && cfg->adtls->topdomains == ADTLS_ZONES_SELECTIVE)
+        log_warn("%s", ADTLS_SELECTIVE_WARNING);
 }

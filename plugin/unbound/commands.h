@@ -5,6 +5,7 @@
 #define ADTLS_COMMAND_TABLE(X) \
     X(status, "", "show the TLS level and why, load and counts") \
     X(level, "LEVEL|auto [SECONDS]", "override the level: strong, balanced or fast") \
-    X(history, "", "list recent changes of level")
+    X(history, "", "list recent changes of level") \
+    X(zones, "", "list the zones with the most failed lookups")
 
 /* clang-format on */

@@ -6,6 +6,7 @@
 #include "unbound/control.h"
 #include "unbound/governing.h"
 #include "unbound/runtime.h"
+#include "unbound/zones.h"
 
 static struct adtls_snapshot figures(struct adtls_worker *worker)
 {
@@ -119,6 +120,7 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
     print_counts(out, "refused", "refused.", &snapshot);
     print_counts(out, "closed", "closed.", &snapshot);
     print_counts(out, "full request list", "requestlist.", &snapshot);
+    adtls_zones_print_status(out, worker, &snapshot.flooded);
     if (options->dry_run)
         print_counts(out, "would have", "dry_run.", &snapshot);
 }
@@ -135,6 +137,8 @@ void adtls_print_stats(FILE *out, struct adtls_worker *worker, const char *argum
         fprintf(out, "adtls.thread%zu.load=%.3f\n", i, snapshot.reading.worker_load[i]);
     fprintf(out, "adtls.connections=%" PRIu64 "\n", snapshot.connections);
     fprintf(out, "adtls.waiting=%" PRIu64 "\n", snapshot.waiting);
+    fprintf(out, "adtls.zones.attacked=%" PRIu64 "\n", snapshot.flooded.attacked);
+    fprintf(out, "adtls.zones.protected=%" PRIu64 "\n", snapshot.flooded.protected);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
         fprintf(out, "adtls.%s=%" PRIu64 "\n", adtls_counter_name(counter),
                 snapshot.counters[counter]);

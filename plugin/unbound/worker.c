@@ -16,6 +16,7 @@
 #include "unbound/governing.h"
 #include "unbound/hooks.h"
 #include "unbound/runtime.h"
+#include "unbound/zones.h"
 
 #define TICK_NS (50 * ADTLS_MILLISECOND)
 /* Timers are this late on an idle machine too. */
@@ -54,6 +55,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     worker->now_ns = adtls_now();
     measure_lag(worker);
     adtls_door_tick(worker->door);
+    adtls_zones_tick(worker);
     if (worker->unbound->thread_num == 0)
         adtls_govern(worker);
 }
@@ -112,6 +114,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     worker->policy = policy;
     worker->options = policy->options;
     adtls_door_configure(worker->door);
+    adtls_zones_configure(worker);
     if (unbound->thread_num == 0)
         adtls_govern(worker);
 }
@@ -121,6 +124,7 @@ void adtls_hook_worker_halt(void)
     if (adtls_this_worker)
         adtls_store(&adtls_this_worker->figures->run, 0);
     adtls_this_worker = NULL;
+    adtls_zones_self = NULL;
 }
 
 void adtls_hook_worker_delete(struct worker *unbound)
@@ -131,6 +135,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     workers[unbound->thread_num] = NULL;
     event_del(&worker->tick);
     adtls_door_delete(worker->door);
+    free(worker->zones);
     sldns_buffer_free(worker->query_buffer);
     sldns_buffer_free(worker->error_buffer);
     adtls_policy_release(worker->policy);
