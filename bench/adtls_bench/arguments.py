@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from adtls_bench import packages
-from adtls_bench.scenario import MAX_ROUNDS, MAX_SECONDS
+from adtls_bench.scenario import MAX_ROUNDS, MAX_SECONDS, NAME_PATTERN
 
 _Number = TypeVar("_Number", int, float)
 _STATUS = "Exit status: 0 fine, 1 a regression, 2 a wrong call or bad input, 130 interrupted."
@@ -32,7 +32,7 @@ def _names(text: str) -> list[str]:
 
 def _named_binary(text: str) -> tuple[str, str]:
     name, _, path = text.partition("=")
-    if not path or not re.fullmatch(r"[A-Za-z0-9][\w-]{0,47}", name, re.ASCII):
+    if not path or not re.fullmatch(NAME_PATTERN, name):
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=PATH, as in old=/usr/sbin/unbound")
     return name, path
 

@@ -47,7 +47,7 @@ class Sampler:
             job = Job(case, server, files, Path(scratch), cores.load, step.round, self.allow_remote)
             try:
                 for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
-                    dnsperf.warm(job, names, "udp" if server.pids else case.clients[0].transport)
+                    dnsperf.warm(job, names, server.warm_up_transport or case.clients[0].transport)
                 yield job
             except BenchError:
                 server.check_alive()  # a dead server explains whatever the tool said

@@ -19,12 +19,14 @@ VERSION = 1
 LOCAL_ZONE = "local.lab"  # held by the server under test, and not by NSD
 MAX_SECONDS = 3600
 MAX_ROUNDS = 200
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
+LINE_PATTERN = r"^[^\x00\r\n]*$"
 
 Transport = Literal["udp", "tcp", "dot", "doh"]
 KeyType = Literal["ecdsa", "rsa-2048", "rsa-4096"]
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$")]
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Line = Annotated[str, StringConstraints(pattern=r"^[^\x00\r\n]*$")]
+Line = Annotated[str, StringConstraints(pattern=LINE_PATTERN)]
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Field(ge=0.1, le=MAX_SECONDS)]
 Moment = Annotated[float, Field(ge=0, le=MAX_SECONDS)]

@@ -11,11 +11,23 @@ import tomli
 from pydantic import ValidationError
 
 from adtls_bench.errors import BenchError
-from adtls_bench.scenario import BUILT_IN_SERVERS, LOCAL_ZONE, VERSION, Scenario
+from adtls_bench.scenario import (
+    BUILT_IN_SERVERS,
+    LINE_PATTERN,
+    LOCAL_ZONE,
+    NAME_PATTERN,
+    VERSION,
+    Scenario,
+)
 
 _BUILT_IN = Path(__file__).parent / "scenarios"
 _MAX_BYTES = 1 << 20
 _PATH_KEYS = ("file", "binary", "preset")
+
+_RULES = {
+    NAME_PATTERN: "a name is 1 to 48 ASCII letters, digits, - and _",
+    LINE_PATTERN: "must be a single line",
+}
 
 _Place = Sequence[str | int]
 
@@ -41,7 +53,8 @@ def read(path: Path) -> Scenario:
     try:
         data = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        raise BenchError(f"{path}:{error.lineno}: not valid TOML: {error.msg}") from None
+        line = text.split("\n")[error.lineno - 1][:80]  # quoted, so that an odd space shows
+        raise BenchError(f"{path}:{error.lineno}: not valid TOML: {error.msg}: {line!r}") from None
     except (RecursionError, ValueError) as error:
         raise BenchError(f"{path}: not valid TOML: {error}") from None
 
@@ -50,7 +63,7 @@ def read(path: Path) -> Scenario:
         return BenchError("\n".join(lines))
 
     if data.get("version", VERSION) != VERSION:
-        cause = f"version {data['version']!r} is unknown; this bench reads version {VERSION}"
+        cause = f"version {data['version']!r} is unknown; this bench reads `version = {VERSION}`"
         raise refuse([(["version"], cause)])
     _anchor_paths(data, path.parent)
     try:
@@ -106,7 +119,8 @@ def _cause(error: dict[str, Any]) -> str:
         return f"{key}: {error['ctx']['error']}"
     if error["type"] == "list_type" and isinstance(error["input"], dict):
         return f"write [[{key}]], with two brackets"
-    return f"{key} = {repr(error['input'])[:60]}: {error['msg'][0].lower()}{error['msg'][1:]}"
+    rule = _RULES.get(error.get("ctx", {}).get("pattern"), error["msg"])
+    return f"{key} = {repr(error['input'])[:60]}: {rule[0].lower()}{rule[1:]}"
 
 
 def _keys_allowed(place: _Place) -> list[str]:

@@ -98,6 +98,12 @@ def test_a_pinned_level_a_preset_and_a_servers_environment_take_effect(tmp_path)
     assert "paper.conf" in paper.raw["configuration"]
 
 
+def test_slots_may_take_most_of_the_descriptor_limit(tmp_path):
+    text = 'servers = ["stock"]\nsetup.slots = 3000' + BRIEF
+    stream = run(tmp_path, text, prefix=["prlimit", "--nofile=4096"]).samples[0].streams[0]
+    assert stream.answered == stream.due > 0
+
+
 def test_a_ramp_and_a_search_are_plotted_against_load(tmp_path):
     text = """
     rounds = 1

@@ -86,7 +86,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, saved):
         ("rounds = 2", "version = 7", 3, "version 7 is unknown"),
         ('"stock"]', '"stok"]', 2, "did you mean 'stock'?"),
         ('"second"', '"first"', 18, "two cases are named"),
-        ('"first"', '"../first"', 14, "should match pattern"),
+        ('"first"', '"../first"', 14, "a name is 1 to 48"),
         ('"second"', '"second"\ntool = "dnsperf"', 17, "plays one population"),
         ('"first"', '"first"\nheadline = ["speed"]', 13, "no metric 'speed'"),
         ('"first"', '"first"\nworkload = { zone = "no.lab" }', 15, "no zone 'no.lab'"),

@@ -52,12 +52,15 @@ def started(name: str, server: Server, site: Site) -> Iterator[Running]:
             log = site.folder / f"server-{index}.log"
             child = Child(name, launch.command, log, site.cpus, launch.env | server.env)
             children.append(stack.enter_context(child))
-            _await_answer(child, launch.port)
+            (_await_answer if launch.transport == "udp" else _await_listener)(child, launch.port)
         if server.kind != "unbound":  # which binds all before it answers, and would log the probe
             for transport in site.transports - {"udp"}:
                 _await_listener(children[-1], site.ports[transport])
         configuration = "\n".join(launch.configuration for launch in launches)
-        yield Running(network.LOOPBACK, site.ports, children, launches[-1].control, configuration)
+        front = launches[-1]
+        yield Running(
+            network.LOOPBACK, site.ports, children, front.control, configuration, front.transport
+        )
 
 
 def _await_answer(child: Child, port: int) -> None:

@@ -20,7 +20,7 @@ class Site:
     folder: Path
     cpus: list[int]
     ports: dict[Transport, int]
-    transports: set[Transport]  # those that the case uses; UDP is always served
+    transports: set[Transport]  # those that the case uses
     local_name_count: int
 
     @property
@@ -38,13 +38,14 @@ class Site:
 
 @dataclass(frozen=True)
 class Launch:
-    """One process. It is ready once it answers over UDP on `port`."""
+    """One process. It is ready once it answers on `port`, which is served by `transport`."""
 
     command: Sequence[str | Path]
     port: int
     configuration: str
     env: dict[str, str] = field(default_factory=dict)
     control: Path | None = None
+    transport: Transport = "udp"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Running:
     children: Sequence[Child] = ()
     control: Path | None = None
     configuration: str = ""
+    warm_up_transport: Transport | None = None  # None: the case's own
 
     @property
     def pids(self) -> list[int]:

@@ -2,14 +2,17 @@
 
 import functools
 import re
+import resource
 import tempfile
 from pathlib import Path
 
 from adtls_bench import paths, process, zones
 from adtls_bench.errors import BenchError
 from adtls_bench.network import LOOPBACK
-from adtls_bench.scenario import LOCAL_ZONE, Server
+from adtls_bench.scenario import LOCAL_ZONE, Server, Transport
 from adtls_bench.servers.base import CACHE_MB, Launch, Site
+
+_OUTGOING_PORTS = 2048
 
 
 def binary(server: Server) -> Path:
@@ -57,7 +60,14 @@ def launches(server: Server, site: Site) -> list[Launch]:
     options = [line for line in server.options if enabled or not line.startswith("adtls-")]
     lines += ["server:", *(f"  {line}" for line in options)] if options else []
     command = (program, "-d", "-c", site.write("unbound.conf", lines))
-    return [Launch(command, site.ports["udp"], "\n".join(lines), control=control)]
+    first: Transport = "udp" if _serves_plain_dns(server, site) else "dot"
+    return [Launch(command, site.ports[first], "\n".join(lines), control=control, transport=first)]
+
+
+def _serves_plain_dns(server: Server, site: Site) -> bool:
+    """Unbound wants a descriptor for each slot of each port, so many slots leave room for one."""
+    wanted = server.workers * (2 * server.slots + _OUTGOING_PORTS)
+    return site.transports != {"dot"} or wanted < resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def _essentials(server: Server, site: Site) -> list[str]:
@@ -71,8 +81,9 @@ def _essentials(server: Server, site: Site) -> list[str]:
         "do-not-query-localhost: no",
         f"outgoing-interface: {LOOPBACK}",  # no packet from this address can leave the machine
         f"num-threads: {server.workers}",
-        f"interface: {LOOPBACK}@{site.ports['udp']}",
     ]
+    if _serves_plain_dns(server, site):
+        lines.append(f"interface: {LOOPBACK}@{site.ports['udp']}")
     if not site.lab.uses_stubs:  # hints would outrank the stub for the root
         lines.append(f'root-hints: "{site.lab.root_hints}"')
     for transport in sorted(site.transports & {"dot", "doh"}):
@@ -102,7 +113,7 @@ def _tuning(server: Server) -> list[str]:
         f"msg-cache-size: {CACHE_MB // 2}m",
         f"rrset-cache-size: {CACHE_MB}m",
         *(f"{cache}-cache-slabs: {slabs}" for cache in ("msg", "rrset", "infra", "key")),
-        "outgoing-range: 2048",
+        f"outgoing-range: {_OUTGOING_PORTS}",
         "num-queries-per-thread: 2048",
         "stream-wait-size: 64m",
         "http-query-buffer-size: 64m",
