@@ -94,7 +94,7 @@ static bool is_better_victim(const struct adtls_slot *slot, const struct adtls_s
 struct adtls_slot *adtls_slots_victim(const struct adtls_slots *slots, size_t held, uint64_t now_ns,
                                       bool (*is_busy)(void *owner))
 {
-    struct adtls_slot *stalled = NULL, *idle = NULL;
+    struct adtls_slot *stalled = NULL, *slow = NULL, *idle = NULL;
     size_t handshakes = 0;
     for (struct adtls_slot *slot = slots->slots; slot < slots->slots + slots->capacity; slot++) {
         uint64_t quiet_ns = adtls_elapsed(slot->active_ns, now_ns);
@@ -108,10 +108,12 @@ struct adtls_slot *adtls_slots_victim(const struct adtls_slots *slots, size_t he
             if ((slot->state == ADTLS_SLOT_SENT_BACK || quiet_ns >= ADTLS_STALLED_NS) &&
                 is_better_victim(slot, stalled))
                 stalled = slot;
+            if (quiet_ns >= ADTLS_SLOW_NS && is_better_victim(slot, slow))
+                slow = slot;
         }
     }
     if (stalled)
         return stalled;
     /* Or hellos that are never followed up would push out every idle client before they stall. */
-    return handshakes > slots->capacity / 4 ? NULL : idle;
+    return handshakes > slots->capacity / 4 || !idle ? slow : idle;
 }

@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 
-#define ADTLS_STALLED_NS (500 * ADTLS_MILLISECOND)
+/* A slow handshake may be on a satellite link, so it gives way only where no idle client can. */
+#define ADTLS_SLOW_NS (500 * ADTLS_MILLISECOND)
+#define ADTLS_STALLED_NS (2 * ADTLS_SECOND)
 /* Between equals, a connection used more lately than this is not idle. */
 #define ADTLS_IDLE_NS (200 * ADTLS_MILLISECOND)
 
@@ -25,7 +27,7 @@ struct adtls_holder {
 
 struct adtls_slot {
     enum adtls_slot_state state;
-    uint64_t active_ns;          /* the start of the handshake, or the last query or answer */
+    uint64_t active_ns;          /* the handshake's last turn, or the last query or answer */
     struct adtls_holder *holder; /* NULL if the source is exempt or not known */
     void *owner;                 /* while free, the next free slot */
 };

@@ -2,13 +2,21 @@
 
 #include <string.h>
 
+#include "base/common.h"
+
+static void release(struct adtls_stream_pool *pool, size_t size)
+{
+    pool->unsent_size -= size;
+    pool->release(size);
+}
+
 static void forget_unsent(struct adtls_stream *stream, size_t size)
 {
     struct adtls_stream_pool *pool = stream->pool;
     if (size == 0)
         return;
     adtls_bytes_consume(&stream->unsent, size);
-    pool->release(size);
+    release(pool, size);
     TAILQ_REMOVE(&pool->backlogged, stream, backlog_link);
     if (stream->unsent.size > 0)
         TAILQ_INSERT_TAIL(&pool->backlogged, stream, backlog_link);
@@ -30,27 +38,26 @@ static void fail(struct adtls_stream *stream)
 /* Returns how much went out before the socket was full. */
 static size_t write_some(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
 {
-    size_t written = 0;
-    while (written < size) {
-        size_t moved = size - written;
-        stream->write_needs = adtls_wire_write(&stream->wire, bytes + written, &moved);
-        if (stream->write_needs != ADTLS_IO_DONE)
-            break;
-        written += moved;
-    }
-    return written;
+    enum adtls_io io = adtls_wire_write(&stream->wire, bytes, &size);
+    if (io == ADTLS_IO_ENDED)
+        fail(stream);
+    return io == ADTLS_IO_DONE ? size : 0;
 }
 
-static bool write_failed(const struct adtls_stream *stream)
+static bool reserve(struct adtls_stream_pool *pool, size_t size)
 {
-    return stream->write_needs == ADTLS_IO_ENDED || stream->write_needs == ADTLS_IO_FAILED;
+    if ((pool->unsent_limit && pool->unsent_size + size > pool->unsent_limit) ||
+        !pool->reserve(size))
+        return false;
+    pool->unsent_size += size;
+    return true;
 }
 
 /* When there is no room, those who have read nothing for longest give theirs up. */
 static void keep_unsent(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
 {
     struct adtls_stream_pool *pool = stream->pool;
-    while (!pool->reserve(size)) {
+    while (!reserve(pool, size)) {
         struct adtls_stream *stuck = TAILQ_FIRST(&pool->backlogged);
         if (!stuck)
             stuck = stream;
@@ -61,7 +68,7 @@ static void keep_unsent(struct adtls_stream *stream, const uint8_t *bytes, size_
     }
     bool is_first = stream->unsent.size == 0;
     if (!adtls_bytes_append(&stream->unsent, bytes, size)) {
-        pool->release(size);
+        release(pool, size);
         fail(stream);
     } else if (is_first) {
         TAILQ_INSERT_TAIL(&pool->backlogged, stream, backlog_link);
@@ -71,19 +78,57 @@ static void keep_unsent(struct adtls_stream *stream, const uint8_t *bytes, size_
 
 static void write_or_keep(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
 {
-    if (stream->failed || size == 0)
-        return;
-    size_t written = stream->unsent.size == 0 ? write_some(stream, bytes, size) : 0;
-    if (write_failed(stream))
-        fail(stream);
-    else if (written < size)
+    size_t written =
+        size > 0 && adtls_stream_can_send(stream) ? write_some(stream, bytes, size) : 0;
+    if (written < size && !stream->failed)
         keep_unsent(stream, bytes + written, size - written);
+}
+
+static void flush_records(struct adtls_stream *stream)
+{
+    write_or_keep(stream, stream->pool->records, stream->pool->records_size);
+    stream->pool->records_size = 0;
+}
+
+static void take_record(struct adtls_wire *wire, const uint8_t *bytes, size_t size)
+{
+    struct adtls_stream *stream = ADTLS_OWNER(wire, struct adtls_stream, wire);
+    struct adtls_stream_pool *pool = stream->pool;
+    bool batching = pool->serving == stream;
+    if (batching && size > sizeof pool->records - pool->records_size)
+        flush_records(stream);
+    if (!batching || size > sizeof pool->records) {
+        write_or_keep(stream, bytes, size);
+        return;
+    }
+    memcpy(pool->records + pool->records_size, bytes, size);
+    pool->records_size += size;
+}
+
+bool adtls_stream_start(struct adtls_stream *stream)
+{
+    stream->wire.take_record = take_record;
+    return adtls_wire_attach(&stream->wire);
+}
+
+static void emit(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
+{
+    if (!stream->wire.ssl)
+        write_or_keep(stream, bytes, size);
+    else if (size > 0 && !stream->failed && !adtls_wire_seal(&stream->wire, bytes, size))
+        fail(stream);
 }
 
 static void flush_batch(struct adtls_stream *stream)
 {
-    write_or_keep(stream, stream->pool->batch, stream->pool->batch_size);
+    emit(stream, stream->pool->batch, stream->pool->batch_size);
     stream->pool->batch_size = 0;
+}
+
+void adtls_stream_end_record(struct adtls_stream *stream)
+{
+    if (stream->wire.ssl)
+        flush_batch(stream);
 }
 
 static void send_parts(struct adtls_stream *stream, const uint8_t *prefix, size_t prefix_size,
@@ -102,16 +147,10 @@ static void send_parts(struct adtls_stream *stream, const uint8_t *prefix, size_
     uint8_t *place = batching ? pool->batch + pool->batch_size : pool->single;
     memcpy(place, prefix, prefix_size);
     memcpy(place + prefix_size, bytes, size);
-    if (batching) {
+    if (batching)
         pool->batch_size += total;
-        return;
-    }
-    write_or_keep(stream, place, total);
-    /* A write can make OpenSSL read, to finish a key update. */
-    if (adtls_wire_has_pending(&stream->wire)) {
-        stream->has_more_input = true;
-        wake(stream);
-    }
+    else
+        emit(stream, place, total);
 }
 
 void adtls_stream_send(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
@@ -182,11 +221,10 @@ static void read_and_take(struct adtls_stream *stream)
         if (reads == ADTLS_STREAM_BUDGET || received >= ADTLS_RECORD_SIZE)
             return;
         size_t size = sizeof stream->pool->input;
-        stream->read_needs = adtls_wire_read(&stream->wire, stream->pool->input, &size);
-        if (stream->read_needs != ADTLS_IO_DONE) {
+        enum adtls_io io = adtls_wire_read(&stream->wire, stream->pool->input, &size);
+        if (io != ADTLS_IO_DONE) {
             stream->has_more_input = false;
-            stream->ending =
-                stream->read_needs == ADTLS_IO_ENDED || stream->read_needs == ADTLS_IO_FAILED;
+            stream->ending = io == ADTLS_IO_ENDED;
             return;
         }
         received += size;
@@ -194,32 +232,21 @@ static void read_and_take(struct adtls_stream *stream)
     }
 }
 
-static void write_unsent(struct adtls_stream *stream)
-{
-    struct adtls_bytes *unsent = &stream->unsent;
-    forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));
-    if (write_failed(stream))
-        fail(stream);
-}
-
 static enum adtls_stream_next next_step(const struct adtls_stream *stream)
 {
     if (stream->unsent.size > 0)
-        return stream->write_needs == ADTLS_IO_NEEDS_READ ? ADTLS_STREAM_WAIT_READ
-                                                          : ADTLS_STREAM_WAIT_WRITE;
+        return ADTLS_STREAM_WAIT_WRITE;
     if (stream->failed || stream->ending)
         return ADTLS_STREAM_CLOSE;
-    if (stream->has_more_input)
-        return ADTLS_STREAM_AGAIN;
-    return stream->read_needs == ADTLS_IO_NEEDS_WRITE ? ADTLS_STREAM_WAIT_WRITE
-                                                      : ADTLS_STREAM_WAIT_READ;
+    return stream->has_more_input ? ADTLS_STREAM_AGAIN : ADTLS_STREAM_WAIT_READ;
 }
 
 enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready)
 {
     stream->pool->serving = stream;
-    if (stream->unsent.size > 0)
-        write_unsent(stream);
+    struct adtls_bytes *unsent = &stream->unsent;
+    if (unsent->size > 0)
+        forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));
     /* A client that does not take its answers is not read from. That is the back-pressure. */
     if (adtls_stream_can_send(stream)) {
         if (socket_is_ready || stream->has_more_input)
@@ -227,6 +254,7 @@ enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool sock
         if (stream->protocol->produce)
             stream->protocol->produce(stream);
         flush_batch(stream);
+        flush_records(stream);
     }
     stream->pool->serving = NULL;
     return next_step(stream);

@@ -35,9 +35,11 @@ struct adtls_stream_pool {
 
     struct adtls_stream *serving;
     TAILQ_HEAD(, adtls_stream) backlogged; /* the longest stuck first */
-    size_t batch_size;
+    size_t unsent_size, unsent_limit;      /* this worker's part of that limit; 0 for all of it */
+    size_t batch_size, records_size;
     uint8_t batch[ADTLS_LONGEST_SEND];
-    uint8_t single[ADTLS_LONGEST_SEND]; /* for an answer to another than the one being served */
+    uint8_t records[2 * ADTLS_RECORD_SIZE]; /* batches as TLS has sealed them */
+    uint8_t single[ADTLS_LONGEST_SEND];     /* for an answer to another than the one being served */
     uint8_t input[ADTLS_RECORD_SIZE];
 };
 
@@ -47,7 +49,6 @@ struct adtls_stream {
     struct adtls_stream_pool *pool;
     struct adtls_bytes input, unsent;
     TAILQ_ENTRY(adtls_stream) backlog_link;
-    enum adtls_io read_needs, write_needs;
     bool has_more_input; /* reading stopped early, and the socket may not tell */
     bool ending;         /* nothing more is taken or sent; close once `unsent` is out */
     bool failed;
@@ -61,11 +62,16 @@ enum adtls_stream_next {
     ADTLS_STREAM_CLOSE,
 };
 
+/* Once any handshake is over. False if out of memory. */
+bool adtls_stream_start(struct adtls_stream *stream);
 enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready);
 
 /* Both join the batch while the stream is being served, and write at once otherwise. */
 void adtls_stream_send(struct adtls_stream *stream, const uint8_t *bytes, size_t size);
 void adtls_stream_send_frame(struct adtls_stream *stream, const uint8_t *message, size_t size);
+
+/* Only while the stream is being served. What follows starts a new record, in the same write. */
+void adtls_stream_end_record(struct adtls_stream *stream);
 
 /* Only while the stream is being served. The answers so far still go out. */
 static inline void adtls_stream_end(struct adtls_stream *stream)

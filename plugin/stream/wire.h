@@ -7,23 +7,27 @@
 struct adtls_wire {
     int fd;
     SSL *ssl; /* NULL for plain TCP */
+    /* Takes every record that OpenSSL makes, so that several can go out in one write. */
+    void (*take_record)(struct adtls_wire *wire, const uint8_t *bytes, size_t size);
+    bool at_end;
 };
 
 enum adtls_io {
     ADTLS_IO_DONE,
-    ADTLS_IO_NEEDS_READ,
-    ADTLS_IO_NEEDS_WRITE,
-    ADTLS_IO_ENDED,
-    ADTLS_IO_FAILED,
+    ADTLS_IO_BLOCKED,
+    ADTLS_IO_ENDED, /* by the client or by an error */
 };
 
-/* Before the first read: OpenSSL then reads ahead, and holds no buffer while idle. */
+/* Before the handshake: OpenSSL then reads ahead, and holds no buffer while idle. */
 void adtls_wire_prepare(const struct adtls_wire *wire);
+/* After the handshake: from here on OpenSSL's records go to `take_record`. */
+bool adtls_wire_attach(struct adtls_wire *wire);
 
 /* On ADTLS_IO_DONE, *size is the number of bytes moved, and never 0. */
-enum adtls_io adtls_wire_read(const struct adtls_wire *wire, uint8_t *bytes, size_t *size);
-/* After a write that had to wait, the next must start with the same bytes. */
+enum adtls_io adtls_wire_read(struct adtls_wire *wire, uint8_t *bytes, size_t *size);
+/* Straight to the socket: with TLS, the bytes are records. */
 enum adtls_io adtls_wire_write(const struct adtls_wire *wire, const uint8_t *bytes, size_t *size);
+bool adtls_wire_seal(const struct adtls_wire *wire, const uint8_t *bytes, size_t size);
 
 /* Whether OpenSSL holds input that the socket will not report. It may be just half a record. */
 bool adtls_wire_has_pending(const struct adtls_wire *wire);

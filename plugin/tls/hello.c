@@ -66,8 +66,11 @@ enum adtls_greeting adtls_hello_from_records(uint8_t *bytes, size_t size, struct
 {
     *hello = (struct adtls_hello){0};
     /* OpenSSL still takes this framing from a TLS 1.2 client, so it gets to judge. */
-    if (size > 0 && bytes[0] & SSLV2_FRAMING)
-        return ADTLS_GREETING_WHOLE;
+    if (size > 0 && bytes[0] & SSLV2_FRAMING) {
+        struct adtls_cursor record = adtls_cursor_over(bytes, size);
+        adtls_take(&record, adtls_take_number(&record, 2) & 0x7fff);
+        return record.overrun ? ADTLS_GREETING_PARTIAL : ADTLS_GREETING_WHOLE;
+    }
 
     size_t joined = 0;
     for (struct adtls_cursor records = adtls_cursor_over(bytes, size); records.left > 0;) {

@@ -26,6 +26,17 @@ struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key)
     return (struct adtls_key_needs){0};
 }
 
+bool adtls_both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl)
+{
+    uint16_t scheme =
+        SSL_version(ssl) == TLS1_3_VERSION ? needs->tls13_scheme : needs->tls12_scheme;
+    unsigned char low, high;
+    for (int i = 0; SSL_get_shared_sigalgs(ssl, i, NULL, NULL, NULL, &low, &high) > 0; i++)
+        if ((high << 8 | low) == scheme)
+            return true;
+    return false;
+}
+
 static bool shares_a_suite(int authentication, const struct adtls_hello *hello, const SSL *ssl)
 {
     const STACK_OF(SSL_CIPHER) *allowed = SSL_get_ciphers(ssl);

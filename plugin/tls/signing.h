@@ -13,6 +13,8 @@ struct adtls_key_needs {
 };
 
 struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key);
+/* For the certificate callback: the system's policy may forbid what the client takes. */
+bool adtls_both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl);
 /* False also when in doubt: OpenSSL then chooses between both certificates. */
 bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct adtls_hello *hello,
                                bool tls13, const SSL *ssl);

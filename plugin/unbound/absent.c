@@ -8,6 +8,8 @@
 #define RETURNS(value, name, ...) \
     __attribute__((weak)) int adtls_hook_##name(__VA_ARGS__) { return value; }
 
+NO_ACTION(before_ports, struct config_file *cfg)
+RETURNS(0, proxied_doh, void)
 NO_ACTION(setup, struct daemon *daemon)
 NO_ACTION(configure, struct daemon *daemon)
 RETURNS(0, has_ticket_keys, void)

@@ -51,6 +51,11 @@ int adtls_hook_get_option(struct config_file *cfg, const char *name, void (*prin
     return adtls_options_get(cfg->adtls, name, print, context);
 }
 
+int adtls_hook_takes_proxied_doh(struct config_file *cfg)
+{
+    return cfg->adtls->enable && !cfg->http_notls_downstream;
+}
+
 void adtls_hook_control_usage(void)
 {
 #define X(name, arguments, help) printf("  %-29s %s\n", "adtls_" #name " " arguments, help);

@@ -2,8 +2,10 @@
 
 #include "unbound/connection.h"
 
+#include "daemon/daemon.h"
 #include "daemon/worker.h"
 #include "services/listen_dnsport.h"
+#include "util/config_file.h"
 #include "util/ub_event.h"
 
 #include "unbound/hooks.h"
@@ -59,6 +61,12 @@ static void on_io(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd;
     struct adtls_connection *connection = argument;
+    /* Among many connections these are cold, and can load while the kernel reads. */
+    __builtin_prefetch(connection->point);
+    __builtin_prefetch(&connection->point->repinfo.client_addr);
+    __builtin_prefetch(&connection->point->pp2_enabled);
+    __builtin_prefetch(&connection->point->callback);
+    __builtin_prefetch(connection->slot);
     note_event(connection);
     if (connection->phase == ADTLS_HANDSHAKING)
         adtls_handshake_continue(connection);
@@ -105,6 +113,13 @@ void adtls_connections_init(struct adtls_worker *worker)
     TAILQ_INIT(&worker->streams.backlogged);
 }
 
+/* A worker can close only its own clients, so another's must not be able to use up all the room. */
+void adtls_connections_configure(struct adtls_worker *worker)
+{
+    size_t part = stream_wait_max / (size_t)worker->unbound->daemon->num;
+    worker->streams.unsent_limit = part > 2 * ADTLS_LONGEST_SEND ? part : 2 * ADTLS_LONGEST_SEND;
+}
+
 struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
                                                  struct comm_point *handler,
                                                  struct adtls_source source)
@@ -127,7 +142,7 @@ struct adtls_connection *adtls_connection_create(struct adtls_listener *listener
     connection->newcomer.listener = listener;
     connection->newcomer.connection = connection;
     connection->newcomer.waiter.source = source;
-    connection->stream.wire = (struct adtls_wire){handler->fd, handler->ssl};
+    connection->stream.wire = (struct adtls_wire){.fd = handler->fd, .ssl = handler->ssl};
     connection->stream.pool = &worker->streams;
     connection->stream.protocol =
         handler->type == comm_http ? &adtls_doh_protocol : &adtls_dns_protocol;
@@ -153,7 +168,10 @@ void adtls_connection_start_serving(struct adtls_connection *connection)
     point->ssl_shake_state = comm_ssl_shake_none;
     if (connection->streams) {
         connection->phase = ADTLS_STREAMING;
-        serve(connection, adtls_wire_has_pending(&connection->stream.wire));
+        if (adtls_stream_start(&connection->stream))
+            serve(connection, adtls_wire_has_pending(&connection->stream.wire));
+        else
+            adtls_connection_close(connection);
         return;
     }
     connection->phase = ADTLS_HANDED_BACK;

@@ -27,9 +27,11 @@ struct adtls_connection {
     struct adtls_newcomer newcomer;
     bool may_get_proxy_header, has_turn, steered, refused;
     enum adtls_certificates certificates;
+    uint64_t turns_cpu_ns;
 };
 
 void adtls_connections_init(struct adtls_worker *worker);
+void adtls_connections_configure(struct adtls_worker *worker);
 
 /* The handler has its descriptor, addresses and TLS object. NULL if out of memory. */
 struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,

@@ -133,10 +133,11 @@ void adtls_door_tick(struct adtls_door *door)
 
 /* Behind a proxy whose header is yet to come, all clients look alike, so none is charged. */
 static struct adtls_source source_of(const struct adtls_listener *listener,
-                                     const struct comm_reply *addresses, bool has_proxy_header)
+                                     struct comm_reply *addresses, bool has_proxy_header)
 {
     const struct adtls_worker *worker = listener->door->worker;
-    if (listener->point->pp2_enabled && !has_proxy_header)
+    if (listener->point->pp2_enabled && !has_proxy_header &&
+        adtls_proxy_is_allowed(listener, addresses))
         return (struct adtls_source){0};
     struct adtls_address client = adtls_address_of(&addresses->client_addr);
     const struct adtls_netblock *exempt = worker->options->exempt.items;
@@ -261,14 +262,23 @@ static bool has_room(struct adtls_door *door)
 }
 
 /* The last descriptors are for the control socket, so a newcomer gets one only in exchange. */
-static bool may_keep(struct adtls_listener *listener, int fd, const struct comm_reply *addresses)
+static int below_ceiling(struct adtls_listener *listener, int fd, struct comm_reply *addresses)
 {
     struct adtls_door *door = listener->door;
-    if (fd < door->worker->policy->descriptor_ceiling || close_a_silent_guest(door) ||
-        adtls_turns_close_one_for(listener, source_of(listener, addresses, false).address))
-        return true;
+    int ceiling = door->worker->policy->descriptor_ceiling;
+    if (fd < ceiling)
+        return fd;
+    bool made_room =
+        close_a_silent_guest(door) ||
+        adtls_turns_close_one_for(listener, source_of(listener, addresses, false).address);
+    int lower = made_room ? dup(fd) : -1;
+    close(fd);
+    if (lower >= 0 && lower < ceiling)
+        return lower;
+    if (lower >= 0)
+        close(lower);
     adtls_count_refusal(door->worker, ADTLS_COUNT_REFUSED_NO_DESCRIPTOR);
-    return false;
+    return -1;
 }
 
 /* False if the listener must rest. */
@@ -285,10 +295,9 @@ static bool accept_some(struct adtls_listener *listener)
                    close_a_silent_guest(listener->door);
         addresses.client_addr = addresses.remote_addr;
         addresses.client_addrlen = addresses.remote_addrlen;
-        if (may_keep(listener, fd, &addresses))
+        fd = below_ceiling(listener, fd, &addresses);
+        if (fd >= 0)
             welcome(listener, fd, &addresses);
-        else
-            close(fd);
     }
     return true;
 }
@@ -338,7 +347,7 @@ int adtls_hook_adopt(struct comm_point *handler, int fd)
     if (!connection) {
         comm_point_drop_reply(&handler->repinfo);
     } else if (handler->ssl) {
-        connection->may_get_proxy_header = handler->pp2_enabled;
+        connection->may_get_proxy_header = listener->point->pp2_enabled;
         adtls_connection_watch(connection, EV_READ);
     } else {
         adtls_connection_start_serving(connection);

@@ -38,6 +38,7 @@ struct adtls_guest {
     bool may_get_proxy_header, has_proxy_header;
     bool silent; /* watched for the rest of its hello */
     uint64_t accepted_ns;
+    struct tcl_addr *connection_limit;
     struct event io;
     TAILQ_ENTRY(adtls_guest) silent_link;
 };
@@ -65,5 +66,7 @@ void adtls_door_delete(struct adtls_door *door);
 
 /* Closes the descriptor too, unless that is -1. */
 void adtls_guest_free(struct adtls_guest *guest);
+/* Counts the guest against tcp-connection-limit. After true, it must be seated at once. */
+bool adtls_guest_passes_connection_limit(struct adtls_guest *guest);
 /* Moves the guest into a free handler, and frees it. NULL if it had to be closed. */
 struct adtls_connection *adtls_guest_seat(struct adtls_guest *guest);

@@ -31,7 +31,8 @@ static enum adtls_counter group_counter(SSL *ssl)
     return group ? group->counter : ADTLS_COUNT_GROUP_OTHER;
 }
 
-static void count_handshake(struct adtls_worker *worker, SSL *ssl)
+/* Kept apart, so that a profile shows what counting costs. */
+__attribute__((noinline)) static void count_handshake(struct adtls_worker *worker, SSL *ssl)
 {
     bool resumed = SSL_session_reused(ssl);
     uint16_t suite = SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl));
@@ -125,7 +126,7 @@ void adtls_handshake_continue(struct adtls_connection *connection)
     worker->handshaking = NULL;
     int outcome = SSL_get_error(ssl, result);
     if (charged)
-        adtls_turn_charge(connection, adtls_thread_cpu() - cpu_ns, outcome == SSL_ERROR_WANT_READ);
+        adtls_turn_charge(connection, adtls_thread_cpu() - cpu_ns, outcome == SSL_ERROR_NONE);
     connection->has_turn = false;
 
     switch (outcome) {

@@ -28,10 +28,14 @@ void adtls_hook_option(char *name, char *first, char *second, char *third);
 void adtls_hook_config_parsed(void);
 int adtls_hook_get_option(struct config_file *cfg, const char *name, void (*print)(char *, void *),
                           void *context);
+int adtls_hook_takes_proxied_doh(struct config_file *cfg);
 void adtls_hook_control_usage(void);
 void adtls_hook_checkconf(struct config_file *cfg);
 
-/* The daemon's life. Setup runs with privileges, before the fork and the chroot. */
+/* The daemon's life. This comes before Unbound fixes the descriptor limit and opens its ports. */
+void adtls_hook_before_ports(struct config_file *cfg);
+int adtls_hook_proxied_doh(void);
+/* With privileges, before the fork and the chroot. */
 void adtls_hook_setup(struct daemon *daemon);
 /* Before the workers start, and when fast_reload has swapped the configuration. */
 void adtls_hook_configure(struct daemon *daemon);

@@ -66,23 +66,37 @@ static bool load_ticket_keys(struct adtls_ticket_keys *keys, const struct daemon
     return keys->count > 0 || adtls_ticket_keys_generate(keys, before, adtls_now());
 }
 
+static rlim_t threads_of(const struct config_file *cfg)
+{
+    return cfg->num_threads > 0 ? (rlim_t)cfg->num_threads : 1;
+}
+
+static rlim_t unbounds_descriptors(const struct config_file *cfg)
+{
+    rlim_t interfaces = cfg->num_ifs > 0 ? (rlim_t)cfg->num_ifs : 2;
+    rlim_t each = interfaces * (cfg->incoming_num_tcp + 2) + (rlim_t)cfg->outgoing_num_ports +
+                  cfg->outgoing_num_tcp + 8;
+    return threads_of(cfg) * each + 2 * RESERVED_DESCRIPTORS;
+}
+
+void adtls_raise_descriptor_limit(const struct config_file *cfg)
+{
+    rlim_t wanted = unbounds_descriptors(cfg) + threads_of(cfg) * (rlim_t)cfg->adtls->waiting_room;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
+        return;
+    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 /* Newcomers that wait must not use up the descriptors that Unbound counts on for its own work. */
 static void budget_descriptors(struct adtls_policy *policy, const struct config_file *cfg)
 {
-    rlim_t threads = cfg->num_threads > 0 ? (rlim_t)cfg->num_threads : 1;
-    rlim_t interfaces = cfg->num_ifs > 0 ? (rlim_t)cfg->num_ifs : 2;
-    rlim_t unbounds = threads * (interfaces * (cfg->incoming_num_tcp + 2) +
-                                 (rlim_t)cfg->outgoing_num_ports + cfg->outgoing_num_tcp + 8) +
-                      2 * RESERVED_DESCRIPTORS;
-    rlim_t room = (rlim_t)policy->options->waiting_room, wanted = unbounds + threads * room;
-
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    adtls_raise_descriptor_limit(cfg);
     getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
-    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-
-    rlim_t spare = limit.rlim_cur > unbounds ? (limit.rlim_cur - unbounds) / threads : 0;
+    rlim_t room = (rlim_t)policy->options->waiting_room, unbounds = unbounds_descriptors(cfg);
+    rlim_t spare = limit.rlim_cur > unbounds ? (limit.rlim_cur - unbounds) / threads_of(cfg) : 0;
     if (spare < SMALLEST_WAITING_ROOM)
         spare = SMALLEST_WAITING_ROOM;
     policy->waiting_room = spare < room ? spare : room;

@@ -4,6 +4,7 @@
 #include "tls/steering.h"
 #include "tls/tickets.h"
 
+struct config_file;
 struct daemon;
 
 struct adtls_policy {
@@ -21,6 +22,9 @@ struct adtls_policy *adtls_policy_create(const struct daemon *daemon,
                                          const struct adtls_suite_costs *costs, bool starting);
 struct adtls_policy *adtls_policy_retain(struct adtls_policy *policy);
 void adtls_policy_release(struct adtls_policy *policy);
+
+/* By the size of the waiting rooms, as far as the hard limit allows. */
+void adtls_raise_descriptor_limit(const struct config_file *cfg);
 
 /* Whether a mechanism's switch is to have an effect on clients. */
 static inline bool adtls_applies(const struct adtls_options *options, bool mechanism)

@@ -86,6 +86,13 @@ static size_t take_http2(struct adtls_stream *stream, struct adtls_cursor input)
     return 0;
 }
 
+static bool ends_a_response(struct adtls_cursor frame)
+{
+    adtls_take(&frame, 3); /* length */
+    return adtls_take_number(&frame, 1) == NGHTTP2_DATA &&
+           adtls_take_number(&frame, 1) & NGHTTP2_FLAG_END_STREAM;
+}
+
 static void produce_http2(struct adtls_stream *stream)
 {
     nghttp2_session *session = session_of(stream);
@@ -98,6 +105,9 @@ static void produce_http2(struct adtls_stream *stream)
             return;
         }
         adtls_stream_send(stream, bytes, (size_t)size);
+        /* dnsperf, for one, loses all but the first response in a record. */
+        if (ends_a_response(adtls_cursor_over(bytes, (size_t)size)))
+            adtls_stream_end_record(stream);
     }
 }
 

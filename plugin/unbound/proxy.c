@@ -32,7 +32,7 @@ bool adtls_proxy_header_apply(struct adtls_worker *worker, struct adtls_cursor h
     return consume_pp2_header(buffer, addresses, 1);
 }
 
-static bool is_allowed(const struct adtls_listener *listener, struct comm_reply *addresses)
+bool adtls_proxy_is_allowed(const struct adtls_listener *listener, struct comm_reply *addresses)
 {
     struct acl_addr *entry = acl_addr_lookup(listener->door->worker->unbound->daemon->acl,
                                              &addresses->remote_addr, addresses->remote_addrlen);
@@ -64,8 +64,10 @@ enum adtls_proxy_progress adtls_proxy_read_before_tls(struct adtls_listener *lis
         if (peeked <= 0)
             return after_no_data(peeked);
         if (bytes[0] != (uint8_t)PP2_SIG[0])
-            return ADTLS_PROXY_ABSENT;
-        if (!is_allowed(listener, addresses))
+            return listener->point->tcp_handlers[0]->type == comm_http
+                       ? refuse(listener, addresses, "adtls: no PROXYv2 header before DoH from")
+                       : ADTLS_PROXY_ABSENT;
+        if (!adtls_proxy_is_allowed(listener, addresses))
             return refuse(listener, addresses, "adtls: access control does not allow the proxy");
     }
     for (;;) {

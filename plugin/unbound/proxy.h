@@ -14,6 +14,9 @@ enum adtls_proxy_progress {
     ADTLS_PROXY_GONE,
 };
 
+/* By access control, for the address that the connection really comes from. */
+bool adtls_proxy_is_allowed(const struct adtls_listener *listener, struct comm_reply *addresses);
+
 /* Reads no byte beyond the header. `so_far` holds a part of it between calls. */
 enum adtls_proxy_progress adtls_proxy_read_before_tls(struct adtls_listener *listener, int fd,
                                                       struct adtls_bytes *so_far,

@@ -19,7 +19,7 @@ struct adtls_runtime adtls_runtime;
 /* Only one thread configures at a time: the main one, or fast_reload's. Workers take the lock. */
 static pthread_mutex_t policy_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct adtls_policy *policy;
-static bool threads_started, fresh_from_setup;
+static bool threads_started, fresh_from_setup, proxied_doh;
 
 struct adtls_policy *adtls_current_policy(void)
 {
@@ -129,10 +129,18 @@ static void configure(const struct daemon *daemon, bool starting)
     } else {
         log_err("adtls: out of memory; the options stay as they were");
     }
-    if (policy) {
-        adtls_install_callbacks(daemon->listen_dot_sslctx, policy);
-        adtls_install_callbacks(daemon->listen_doh_sslctx, policy);
-    }
+}
+
+void adtls_hook_before_ports(struct config_file *cfg)
+{
+    proxied_doh = adtls_hook_takes_proxied_doh(cfg);
+    if (adtls_applies(cfg->adtls, cfg->adtls->admission))
+        adtls_raise_descriptor_limit(cfg);
+}
+
+int adtls_hook_proxied_doh(void)
+{
+    return proxied_doh;
 }
 
 void adtls_hook_setup(struct daemon *daemon)
@@ -152,6 +160,10 @@ void adtls_hook_configure(struct daemon *daemon)
     else if (policy)
         start_threads(daemon);
     fresh_from_setup = false;
+    if (policy) {
+        adtls_install_callbacks(daemon->listen_dot_sslctx, policy);
+        adtls_install_callbacks(daemon->listen_doh_sslctx, policy);
+    }
 }
 
 int adtls_hook_has_ticket_keys(void)

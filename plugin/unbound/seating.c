@@ -25,17 +25,14 @@ static struct comm_point *take_handler(struct comm_point *listener)
     return handler;
 }
 
-static bool is_within_connection_limit(struct comm_point *handler)
+bool adtls_guest_passes_connection_limit(struct adtls_guest *guest)
 {
-    if (!handler->tcp_conn_limit)
+    struct tcl_list *limits = guest->newcomer.listener->point->tcp_conn_limit;
+    struct comm_reply *peer = &guest->addresses;
+    if (limits)
+        guest->connection_limit = tcl_addr_lookup(limits, &peer->remote_addr, peer->remote_addrlen);
+    if (tcl_new_connection(guest->connection_limit))
         return true;
-    struct comm_reply *peer = &handler->repinfo;
-    struct tcl_addr *limit =
-        tcl_addr_lookup(handler->tcp_conn_limit, &peer->remote_addr, peer->remote_addrlen);
-    if (tcl_new_connection(limit)) {
-        handler->tcl_addr = limit;
-        return true;
-    }
     if (verbosity >= VERB_QUERY)
         log_err_addr("accept rejected", "connection limit exceeded", &peer->remote_addr,
                      peer->remote_addrlen);
@@ -60,10 +57,11 @@ struct adtls_connection *adtls_guest_seat(struct adtls_guest *guest)
     handler->fd = guest->fd;
     handler->repinfo = guest->addresses;
     handler->repinfo.c = handler;
+    handler->tcl_addr = guest->connection_limit;
     handler->pp2_header_state = guest->has_proxy_header ? pp2_header_done : pp2_header_none;
 
     struct adtls_connection *connection =
-        is_within_connection_limit(handler) && start_sessions(handler, listener->point->ssl)
+        start_sessions(handler, listener->point->ssl)
             ? adtls_connection_create(listener, handler, guest->newcomer.waiter.source)
             : NULL;
     if (connection)

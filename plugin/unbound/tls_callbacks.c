@@ -97,11 +97,15 @@ static int on_ticket(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_CIPHE
 {
     (void)ssl;
     const struct adtls_worker *worker = adtls_this_worker;
-    if (!worker)
-        return 0;
-    return adtls_ticket_keys_apply(&worker->policy->tickets,
-                                   adtls_applies(worker->options, worker->options->tickets), name,
-                                   iv, cipher, mac, sealing);
+    /* With fast_reload +p, the callback can be there a moment before the worker has the keys. */
+    bool has_keys = worker && worker->policy->tickets.count > 0;
+    struct adtls_policy *policy = has_keys ? worker->policy : adtls_current_policy();
+    int result = adtls_ticket_keys_apply(&policy->tickets,
+                                         adtls_applies(policy->options, policy->options->tickets),
+                                         name, iv, cipher, mac, sealing);
+    if (!has_keys)
+        adtls_policy_release(policy);
+    return result;
 }
 
 void adtls_install_callbacks(SSL_CTX *context, const struct adtls_policy *policy)

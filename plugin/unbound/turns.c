@@ -133,6 +133,11 @@ static struct adtls_connection *seat(struct adtls_guest *guest)
         adtls_guest_free(guest);
         return NULL;
     }
+    /* First, so that nobody gives way to a newcomer who is then turned away. */
+    if (!adtls_guest_passes_connection_limit(guest)) {
+        adtls_guest_free(guest);
+        return NULL;
+    }
     if (!listener->point->tcp_free)
         close_victim(listener, listener->victim);
     return adtls_guest_seat(guest);
@@ -150,6 +155,7 @@ static void give_turn(struct adtls_door *door, struct adtls_newcomer *newcomer)
         return;
     }
     connection->slot->state = ADTLS_SLOT_HANDSHAKE;
+    connection->slot->active_ns = door->worker->now_ns;
     connection->has_turn = true;
     adtls_handshake_continue(connection);
 }
@@ -223,12 +229,16 @@ bool adtls_turn_allows_signature(struct adtls_connection *connection)
     return false;
 }
 
-void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, bool went_through)
+void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, bool finished)
 {
     struct adtls_worker *worker = connection->worker;
     struct adtls_queue *queue = &worker->door->queue;
     adtls_usage_charge(&queue->usage, &connection->newcomer.waiter.source, (int64_t)cpu_ns,
                        worker->now_ns);
-    if (connection->has_turn && went_through)
-        adtls_queue_learn_cost(queue, SSL_session_reused(connection->point->ssl), cpu_ns);
+    if (connection->has_turn)
+        connection->turns_cpu_ns += cpu_ns;
+    /* From whole handshakes only, or cheap false starts could talk the estimate down. */
+    if (finished && connection->turns_cpu_ns)
+        adtls_queue_learn_cost(queue, SSL_session_reused(connection->point->ssl),
+                               connection->turns_cpu_ns);
 }

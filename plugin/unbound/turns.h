@@ -14,5 +14,4 @@ bool adtls_turns_close_one_for(struct adtls_listener *listener, uint64_t source)
 /* For OpenSSL's callbacks. After false the handshake is suspended, and joins the queue. */
 bool adtls_turn_allows_hello(const struct adtls_connection *connection);
 bool adtls_turn_allows_signature(struct adtls_connection *connection);
-/* `went_through` says that the step neither failed nor was suspended. */
-void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, bool went_through);
+void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, bool finished);

@@ -113,6 +113,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     adtls_policy_release(worker->policy);
     worker->policy = policy;
     worker->options = policy->options;
+    adtls_connections_configure(worker);
     adtls_door_configure(worker->door);
     adtls_zones_configure(worker);
     if (unbound->thread_num == 0)
