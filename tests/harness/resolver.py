@@ -188,6 +188,16 @@ class Resolver:
         if how == "reload":
             wait_for(lambda: self.log.count("start of service") > starts, "the reload")
 
+    @contextlib.contextmanager
+    def stopped(self):
+        """All that clients send meanwhile reaches the daemon at once."""
+        self.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: _state_of(self.process.pid) == "T", "the daemon to stop")
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def stop(self):
         """Returns what was wrong with the way that the daemon ended, if anything."""
         if not self.process:
@@ -196,7 +206,7 @@ class Resolver:
         if process.poll() == 0 and (self.directory / "pid").exists():
             daemon = self.pid
             os.kill(daemon, signal.SIGTERM)
-            wait_for(lambda: _has_ended(daemon), "the daemon to exit")
+            wait_for(lambda: _state_of(daemon) == "Z", "the daemon to exit")
         process.terminate()
         try:
             status = process.wait(30)
@@ -213,8 +223,8 @@ class Resolver:
         return problem
 
 
-def _has_ended(pid):
+def _state_of(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
     except OSError:
-        return True
+        return "Z"
