@@ -15,7 +15,7 @@ VENV := build/venv/bin
 
 .PHONY: all daemon stock asan venv run install refresh-patches clean help
 
-all: daemon venv loadgen bench-tools packages-run ## build the patched Unbound, its tools and the bench
+all: daemon stat venv loadgen bench-tools packages-run ## build the patched Unbound, its tools and the bench
 
 daemon: build/src/adtls.unpacked ## build the patched Unbound alone
 	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh adtls adtls
@@ -29,7 +29,7 @@ asan: build/src/adtls.unpacked ## build the patched Unbound with ASan and UBSan
 run: daemon packages-run ## run a resolver on loopback, with a generated certificate
 	@scripts/run-local.sh
 
-install: daemon ## install under PREFIX (/opt/unbound-adtls), inside DESTDIR if set
+install: daemon stat ## install under PREFIX (/opt/unbound-adtls), inside DESTDIR if set
 	@scripts/install.sh '$(DESTDIR)$(PREFIX)'
 
 refresh-patches: | packages-build ## write edits in build/src/adtls back to patches/
@@ -60,5 +60,5 @@ build/venv/installed: pyproject.toml | packages-build
 	@echo 'Installing the Python packages into build/venv'
 	@$(PYTHON) -m venv build/venv && $(VENV)/pip install -q -e '.[dev]' && touch $@
 
--include bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
+-include plugin/stat/stat.mk packaging/packaging.mk bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
 -include tests/survive.mk

@@ -1,0 +1,150 @@
+/* Prometheus's text format, version 0.0.4. */
+#include <inttypes.h>
+
+#include "stat/escape.h"
+#include "stat/families.h"
+#include "stat/render.h"
+
+static void declare(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP adtls_%s %s\n# TYPE adtls_%s %s\n", name, help, name, type);
+}
+
+static void whole(FILE *out, const char *name, const char *type, const char *help, uint64_t value)
+{
+    declare(out, name, type, help);
+    fprintf(out, "adtls_%s %" PRIu64 "\n", name, value);
+}
+
+static void fractional(FILE *out, const char *name, const char *help, double value)
+{
+    declare(out, name, "gauge", help);
+    fprintf(out, "adtls_%s %.3f\n", name, value);
+}
+
+/* Leaves the line open for the value. */
+static void label(FILE *out, const char *name, const char *key, const char *text)
+{
+    fprintf(out, "adtls_%s{%s=", name, key);
+    adtls_put_quoted(out, text);
+    fputs("} ", out);
+}
+
+static void labelled(FILE *out, const char *name, const char *key, const char *text, uint64_t value)
+{
+    label(out, name, key, text);
+    fprintf(out, "%" PRIu64 "\n", value);
+}
+
+static void put_file(FILE *out, const struct adtls_figures *figures)
+{
+    whole(out, "up", "gauge", "1 if the shared file is whole and fresh",
+          figures->status == ADTLS_FILE_OK);
+    declare(out, "file_status", "gauge", "1 for the state that the shared file is in");
+    for (enum adtls_file_status status = 0; status < ADTLS_FILE_STATUSES; status++)
+        labelled(out, "file_status", "status", adtls_file_status_name(status),
+                 status == figures->status);
+    if (adtls_figures_have_snapshot(figures))
+        fractional(out, "file_age_seconds", "time since the daemon wrote the shared file",
+                   adtls_seconds(figures->age_ns));
+    whole(out, "agent_weight", "gauge", "the reply to the agent check, from 1 to 100",
+          (uint64_t)adtls_weight(figures));
+}
+
+static void put_level(FILE *out, const struct adtls_snapshot *snapshot)
+{
+    const struct adtls_state *state = &snapshot->state;
+    fractional(out, "start_time_seconds", "when the counters started, in Unix time",
+               adtls_seconds(snapshot->started_unix_ns));
+    whole(out, "enabled", "gauge", "1 with adtls-enable", state->enabled != 0);
+    whole(out, "dry_run", "gauge", "1 with adtls-dry-run", state->dry_run != 0);
+    whole(out, "level", "gauge", "0 for strong or in fallback, 1 for balanced, 2 for fast",
+          state->level);
+    declare(out, "level_cause", "gauge", "1 for the reason why the level is what it is");
+    for (enum adtls_cause cause = 0; cause < ADTLS_CAUSES; cause++)
+        labelled(out, "level_cause", "cause", adtls_cause_name(cause), cause == state->cause);
+    whole(out, "level_changes_total", "counter", "changes of the level or its cause",
+          state->level_changes);
+}
+
+static void put_load(FILE *out, const struct adtls_snapshot *snapshot)
+{
+    whole(out, "connections", "gauge", "open TCP, DoT and DoH connections", snapshot->connections);
+    whole(out, "waiting_connections", "gauge", "newcomers without a slot", snapshot->waiting);
+    whole(out, "monitor_up", "gauge", "1 if the monitor reports a load",
+          adtls_snapshot_has_load(snapshot));
+    if (!adtls_snapshot_has_load(snapshot))
+        return;
+    fractional(out, "load", "the load that decides the level; 1 is saturation",
+               snapshot->reading.load);
+    declare(out, "worker_load", "gauge", "each worker's load; 1 is saturation");
+    for (size_t i = 0; i < snapshot->state.workers; i++)
+        fprintf(out, "adtls_worker_load{worker=\"%zu\"} %.3f\n", i,
+                snapshot->reading.worker_load[i]);
+}
+
+static void put_family(FILE *out, const struct adtls_family *family, const uint64_t *counters)
+{
+    declare(out, family->metric, "counter", family->help);
+    for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++) {
+        const char *member = adtls_family_member(family, counter);
+        if (member)
+            labelled(out, family->metric, family->label, member, counters[counter]);
+    }
+}
+
+static void put_lone_counter(FILE *out, enum adtls_counter counter, uint64_t value)
+{
+    char name[96];
+    snprintf(name, sizeof name, "%s_total", adtls_counter_name(counter));
+    for (char *dot = name; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    whole(out, name, "counter", adtls_counter_meaning(counter), value);
+}
+
+static void put_zones(FILE *out, const struct adtls_snapshot *snapshot)
+{
+    const struct adtls_flooded_zone *zones = snapshot->flooded.zones;
+    size_t listed = adtls_snapshot_listed_zones(snapshot);
+    whole(out, "zones_attacked", "gauge", "zones under attack", snapshot->flooded.attacked);
+    whole(out, "zones_protected", "gauge", "zones that are throttled or on the short path",
+          snapshot->flooded.protected);
+    if (listed == 0)
+        return;
+
+    declare(out, "flooded_zone_info", "gauge", "how a flooded zone is signed and treated");
+    for (size_t i = 0; i < listed; i++) {
+        fputs("adtls_flooded_zone_info{zone=", out);
+        adtls_put_quoted(out, zones[i].name);
+        fputs(",signing=", out);
+        adtls_put_quoted(out, zones[i].signing);
+        fputs(",action=", out);
+        adtls_put_quoted(out, zones[i].action);
+        fputs("} 1\n", out);
+    }
+    declare(out, "flooded_zone_rate", "gauge", "negative or failed lookups a second");
+    for (size_t i = 0; i < listed; i++)
+        labelled(out, "flooded_zone_rate", "zone", zones[i].name, zones[i].rate);
+    declare(out, "flooded_zone_ratio", "gauge", "their share of the zone's cache misses");
+    for (size_t i = 0; i < listed; i++) {
+        label(out, "flooded_zone_ratio", "zone", zones[i].name);
+        fprintf(out, "%.2f\n", (double)zones[i].percent / 100);
+    }
+}
+
+void adtls_render_prometheus(FILE *out, const struct adtls_figures *figures)
+{
+    const struct adtls_snapshot *snapshot = &figures->snapshot;
+    put_file(out, figures);
+    /* Prometheus would take stale figures for the present. */
+    if (figures->status != ADTLS_FILE_OK)
+        return;
+    put_level(out, snapshot);
+    put_load(out, snapshot);
+    for (size_t i = 0; i < adtls_family_count; i++)
+        put_family(out, &adtls_families[i], snapshot->counters);
+    for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
+        if (!adtls_family_of(counter))
+            put_lone_counter(out, counter, snapshot->counters[counter]);
+    put_zones(out, snapshot);
+}
