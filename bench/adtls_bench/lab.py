@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from adtls_bench import control, network, packages, zones
 from adtls_bench.process import Child
 from adtls_bench.scenario import Zone
@@ -28,6 +30,12 @@ class Cores:
     @property
     def shared(self) -> bool:
         return bool(set(self.server) & set(self.load))
+
+    def server_busy_seconds(self) -> float:
+        """The time so far that any process has run on the server's cores."""
+        times = psutil.cpu_times(percpu=True)
+        own = [times[core] for core in self.server if core < len(times)]
+        return float(sum(core.user + core.nice + core.system for core in own))
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ class Step:
         trials = case.search.steps if case.search else 1
         connections = sum(c.connections or 1 for c in case.clients if c.mode != "hoard")
         return (
-            (case.duration + case.warmup) * trials + connections / 1000 + _SAMPLE_OVERHEAD_SECONDS
+            (case.duration + case.warmup + case.cooldown) * trials
+            + connections / 1000
+            + _SAMPLE_OVERHEAD_SECONDS
         )
 
 

@@ -67,5 +67,6 @@ def _enough(case: Case, clients: Clients, spec: Workload) -> int:
         return min(max(_CACHED_QUERIES, 5 * spec.names), _MAX_GENERATED)
     peaks = [max(p.rate or 0, p.end_rate or 0) for p in clients.phases] or [clients.rate or 0]
     rate = max(peak or _ASSUMED_MISSES_PER_S for peak in peaks)
-    seconds = (case.duration + case.warmup) * (case.search.steps if case.search else 1)
+    trials = case.search.steps if case.search else 1
+    seconds = (case.duration + case.warmup + case.cooldown) * trials
     return min(int(1.2 * rate * seconds) + 100, _MAX_GENERATED)

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from adtls_bench.queries import QueryFiles
 from adtls_bench.scenario import LOCAL_ZONE
 from adtls_bench.servers.base import Running, Site
 from adtls_bench.watch import Watcher
+
+_INTRUDING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,20 @@ class Sampler:
         site = Site(self.lab, folder, cores.server, ports, transports, local)
         return servers.started(step.name, step.server, site)
 
+    @contextmanager
+    def _noticing_intruders(self, step: Step, job: Job) -> Iterator[None]:
+        cores = Cores.split(self.available_cores, step.server.workers)
+        began, before = time.monotonic(), cores.server_busy_seconds() - (job.server_cpu() or 0)
+        yield
+        taken = cores.server_busy_seconds() - (job.server_cpu() or 0) - before
+        # The kernel's figure moves in ticks, so a brief sample says little.
+        span = max(time.monotonic() - began, 1) * len(cores.server)
+        if job.server.pids and not cores.shared and taken > _INTRUDING_SHARE * span:
+            self.on_note(
+                f"{step.case.name}: other programs used the server's cores, which lowers its "
+                "rates and raises its latencies."
+            )
+
     def take(self, step: Step, job: Job) -> Sample:
         case, server = step.case, job.server
         recurses = any(
@@ -75,7 +92,8 @@ class Sampler:
             read_lab = lab.queries_served
             job = dataclasses.replace(job, after_warmup=lambda: served_before.update(read_lab()))
         rss_before = job.server_rss()
-        with Watcher(server, step.seconds, job.step, self.on_reading) as watcher:
+        watcher = Watcher(server, step.seconds, job.step, self.on_reading)
+        with self._noticing_intruders(step, job), watcher:
             measured = drivers.drive(job)
         server.check_alive()
         for daemon in self.lab.daemons if self.lab else []:

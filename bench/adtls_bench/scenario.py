@@ -203,6 +203,7 @@ class Case(Table):
     rounds: Rounds | None = None
     seconds: Seconds | None = None
     warmup: Moment = 0.2
+    cooldown: Moment = 0
     setup: Setup = Setup()
     workload: Workload = Workload()
     clients: Annotated[

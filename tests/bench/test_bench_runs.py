@@ -98,6 +98,27 @@ def test_a_pinned_level_a_preset_and_a_servers_environment_take_effect(tmp_path)
     assert "paper.conf" in paper.raw["configuration"]
 
 
+def test_a_cooldown_is_run_but_not_counted(tmp_path):
+    text = BRIEF.replace("0.3", "0.5\ncooldown = 0.5").replace("rate", "even_arrivals = true, rate")
+    sample = run(tmp_path, text).samples[0]
+    stream = sample.streams[0]
+    assert sample.seconds == stream.seconds == 0.5
+    assert stream.latency.count == stream.answered == pytest.approx(100, abs=1)
+    assert sum(stream.rcodes.values()) == pytest.approx(200, abs=1)
+
+
+def test_another_program_on_the_servers_core_is_noticed(tmp_path):
+    *others, core = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("needs two cores")
+    with subprocess.Popen(["taskset", "-c", str(core), "sha256sum", "/dev/zero"]) as intruder:
+        try:
+            result = run(tmp_path, BRIEF.replace("0.3", "1"))
+        finally:
+            intruder.kill()
+    assert any("other programs used the server's cores" in note for note in result.notes)
+
+
 def test_slots_may_take_most_of_the_descriptor_limit(tmp_path):
     text = 'servers = ["stock"]\nsetup.slots = 3000' + BRIEF
     stream = run(tmp_path, text, prefix=["prlimit", "--nofile=4096"]).samples[0].streams[0]

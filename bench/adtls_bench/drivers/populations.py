@@ -24,7 +24,7 @@ def drive(job: Job) -> Measurement:
         populations=[
             _population(job, *pair) for pair in zip(case.clients, job.queries, strict=True)
         ],
-        seconds=case.duration,
+        seconds=case.duration + case.cooldown,
         warmup=case.warmup,
         bin_seconds=min(job.step, case.duration),
         seed=job.seed,
@@ -43,6 +43,8 @@ def drive(job: Job) -> Measurement:
         result = generator.wait()
     if result.interrupted:
         raise KeyboardInterrupt
+    if case.cooldown:
+        result = _first_part(result, case.duration)
     streams = [_stream(clients, result) for clients in case.clients]
     return Measurement(
         start=result.window_start,
@@ -54,6 +56,32 @@ def drive(job: Job) -> Measurement:
         generator_limited=list(result.fell_behind_reasons),
         raw=_without_series(output),
         notes=[] if result.setup_complete else ["not every connection could be opened in time"],
+    )
+
+
+def _first_part(result: loadgen.Result, seconds: float) -> loadgen.Result:
+    """Leaves out the cool-down, whose queries compete with ever fewer others and so fare better."""
+    populations = {}
+    for name, own in result.populations.items():
+        bins = [entry for entry in own.series if entry.start < seconds - 1e-6]
+        counts = [dataclasses.astuple(entry.counts) for entry in bins]
+        latency = Histogram.merged(Histogram(buckets=list(e.latency.buckets)) for e in bins)
+        waited = sum(entry.latency.mean_us * entry.latency.count for entry in bins)
+        populations[name] = dataclasses.replace(
+            own,
+            series=bins,
+            counts=loadgen.Counts(*map(sum, zip(*counts, strict=True))),
+            latency=dataclasses.replace(
+                own.latency,
+                buckets=latency.buckets,
+                count=latency.count,
+                mean_us=waited / max(latency.count, 1),
+            ),
+        )
+    cpu = result.watched_cpu_seconds and sum(result.watched_cpu_series[: len(bins)])
+    length = bins[-1].start + bins[-1].seconds
+    return dataclasses.replace(
+        result, seconds=length, populations=populations, watched_cpu_seconds=cpu
     )
 
 
