@@ -28,6 +28,9 @@ stream_test() {
     sed -i 's/(cd [$]PRE *; *[$]MAKE [a-z ]*)/true/' "$here/testdata/$name.tdir"/*.{pre,test}
     sed -i "0,/^server:/s//server:\n\t$options/" "$here/testdata/$name.tdir"/*.conf
     grep -q adtls-enable "$here/testdata/$name.tdir"/*.conf
+    # Not every kernel has dummy interfaces, and loopback can hold their addresses.
+    find "$here/testdata" -name '*.scenario' \
+        -exec sed -i -E '/type dummy/d; /^ip /s/[$]INTERFACE_(ALLOW|REFUSE)\b/lo/' {} +
     (cd "$here/testdata" && isolated timeout 300 bash "$tree/testcode/mini_tdir.sh" -a ../.. \
         exe "$name.tdir" >"$here/log" 2>&1) || true
     if [[ -f $here/testdata/.done-$name && ! -f $here/testdata/.skip-$name ]]; then

@@ -95,6 +95,12 @@ static void take_record(struct adtls_wire *wire, const uint8_t *bytes, size_t si
     struct adtls_stream *stream = ADTLS_OWNER(wire, struct adtls_stream, wire);
     struct adtls_stream_pool *pool = stream->pool;
     bool batching = pool->serving == stream;
+    /* The last alert of a connection that is being closed is not worth anybody's room. */
+    if (!batching && SSL_get_shutdown(wire->ssl) & SSL_SENT_SHUTDOWN) {
+        if (adtls_stream_can_send(stream))
+            adtls_wire_write(wire, bytes, &size);
+        return;
+    }
     if (batching && size > sizeof pool->records - pool->records_size)
         flush_records(stream);
     if (!batching || size > sizeof pool->records) {

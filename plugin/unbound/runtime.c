@@ -134,7 +134,8 @@ static void configure(const struct daemon *daemon, bool starting)
 void adtls_hook_before_ports(struct config_file *cfg)
 {
     proxied_doh = adtls_hook_takes_proxied_doh(cfg);
-    if (adtls_applies(cfg->adtls, cfg->adtls->admission))
+    /* Also for a dry run, as Unbound may lower the hard limit before a reload ends that. */
+    if (cfg->adtls->enable)
         adtls_raise_descriptor_limit(cfg);
 }
 

@@ -236,7 +236,9 @@ def test_the_control_socket_answers_when_clients_want_every_descriptor(start, ke
 
 def test_a_low_soft_limit_does_not_shrink_the_waiting_room(start):
     options = ("outgoing-range: 1000", "adtls-waiting-room: 2000")
-    resolver = start(*options, prefix=["prlimit", "--nofile=1024:"])
+    resolver = start(*options, "adtls-dry-run: yes", prefix=["prlimit", "--nofile=1024:"])
+    resolver.configure(*options)
+    resolver.reload("fast_reload")
     assert resolver.status()["connections"].endswith("waiting_room=2000")
 
 
