@@ -9,6 +9,7 @@
 #include "daemon/worker.h"
 #include "util/config_file.h"
 #include "util/storage/slabhash.h"
+#include "util/ub_event.h"
 #include "validator/val_anchor.h"
 
 #include "unbound/control.h"
@@ -93,8 +94,11 @@ void adtls_zones_tick(struct adtls_worker *worker)
         meet_ledger(self);
         pthread_mutex_unlock(&ledger_lock);
     }
-    if (adtls_zones_self && (self->tally.measures & ADTLS_MEASURE_THROTTLE))
+    if (adtls_zones_self && (self->tally.measures & ADTLS_MEASURE_THROTTLE)) {
+        /* Unbound's clock moves only with its own events. */
+        ub_comm_base_now(worker->unbound->base);
         adtls_zones_fail_overdue(self, worker->unbound->env.mesh);
+    }
 }
 
 static enum adtls_zone_kind classify(const struct adtls_name *zone, const void *lists)

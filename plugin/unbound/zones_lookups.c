@@ -4,7 +4,7 @@
 
 #include "unbound/zones.h"
 #include "unbound/zones_hooks.h"
-#include "zones/name_set.h"
+#include "zones/known.h"
 
 #include "iterator/iter_delegpt.h"
 #include "iterator/iter_resptype.h"
@@ -17,7 +17,6 @@
 #include "util/data/dname.h"
 #include "util/net_help.h"
 
-#define KNOWN_BUCKETS 65536 /* 524,288 names in 2 MB */
 #define REFUSED_BUCKETS 8192
 
 /* A client's wait for an unknown name ends before Unbound would drop the reply as too old
@@ -40,7 +39,7 @@ enum {
     PREPAID = 64, /* its next query is paid for */
 };
 
-static struct adtls_name_bucket known_names[KNOWN_BUCKETS];
+static struct adtls_known_names known_names;
 static struct adtls_name_bucket refused_names[REFUSED_BUCKETS];
 
 static bool read_chased_name(const struct iter_qstate *iq, struct adtls_name *name)
@@ -156,19 +155,13 @@ static void count_referral(struct adtls_zones_worker *self, struct iter_qstate *
     iq->adtls_flags &= ~(OPEN | COUNTED);
 }
 
-static void learn(struct adtls_zones_worker *self, const struct adtls_name *name)
-{
-    adtls_name_set_add(known_names, KNOWN_BUCKETS,
-                       adtls_name_hash(name, name->labels, self->tally.key));
-}
-
 /* Some servers say that every name exists and has no data, so under attack that proves nothing. */
 static void learn_from_no_data(struct adtls_zones_worker *self, const struct iter_qstate *iq,
                                const struct adtls_name *name)
 {
     const struct adtls_tallied_zone *zone = watched_zone(self, iq, name);
     if (!zone || !zone->attacked)
-        learn(self, name);
+        adtls_known_add(&known_names, name, self->tally.key);
 }
 
 void adtls_zones_lookup_response(struct module_qstate *qstate, struct iter_qstate *iq, int type)
@@ -193,7 +186,7 @@ void adtls_zones_lookup_response(struct module_qstate *qstate, struct iter_qstat
     if (iq->qinfo_out.qname_len != iq->qchase.qname_len)
         return;
     if (has_data) {
-        learn(self, &name);
+        adtls_known_add(&known_names, &name, self->tally.key);
         count_answer(self, iq, &name, name.labels);
         if (type == RESPONSE_TYPE_CNAME)
             iq->adtls_flags = 0;
@@ -219,17 +212,34 @@ static bool serves_the_resolver(const struct module_qstate *qstate, const struct
     return iq->depth > 0 || qstate->is_valrec || qstate->is_priming || qstate->mesh_info->cb_list;
 }
 
+/* Each of 65,000 types would miss the cache, so a known name is free only for those in use. */
+static bool is_usual_type(uint16_t type)
+{
+    static const uint16_t usual[] = {
+        LDNS_RR_TYPE_A,     LDNS_RR_TYPE_AAAA,   LDNS_RR_TYPE_HTTPS, LDNS_RR_TYPE_SVCB,
+        LDNS_RR_TYPE_MX,    LDNS_RR_TYPE_TXT,    LDNS_RR_TYPE_SRV,   LDNS_RR_TYPE_PTR,
+        LDNS_RR_TYPE_NS,    LDNS_RR_TYPE_SOA,    LDNS_RR_TYPE_CNAME, LDNS_RR_TYPE_CAA,
+        LDNS_RR_TYPE_DS,    LDNS_RR_TYPE_DNSKEY, LDNS_RR_TYPE_TLSA,  LDNS_RR_TYPE_NAPTR,
+        LDNS_RR_TYPE_SSHFP, LDNS_RR_TYPE_ANY,
+    };
+    for (size_t i = 0; i < ADTLS_LENGTH(usual); i++)
+        if (type == usual[i])
+            return true;
+    return false;
+}
+
 static bool is_known(struct adtls_zones_worker *self, struct module_env *env,
                      const struct iter_qstate *iq, struct adtls_name *name,
                      const struct adtls_tallied_zone *zone)
 {
-    return name->labels == zone->name.labels ||
-           adtls_name_set_holds(known_names, KNOWN_BUCKETS,
-                                adtls_name_hash(name, name->labels, self->tally.key)) ||
-           was_cached(env, name->wire, name->size, iq->qchase.qtype, 0) ||
-           was_cached(env, name->wire, name->size, LDNS_RR_TYPE_CNAME, 0) ||
-           (iq->qchase.qtype != LDNS_RR_TYPE_A &&
-            was_cached(env, name->wire, name->size, LDNS_RR_TYPE_A, 0));
+    uint16_t type = iq->qchase.qtype;
+    if (was_cached(env, name->wire, name->size, type, 0))
+        return true;
+    return is_usual_type(type) &&
+           (name->labels == zone->name.labels ||
+            adtls_known_holds(&known_names, name, self->tally.key) ||
+            was_cached(env, name->wire, name->size, LDNS_RR_TYPE_CNAME, 0) ||
+            (type != LDNS_RR_TYPE_A && was_cached(env, name->wire, name->size, LDNS_RR_TYPE_A, 0)));
 }
 
 /* Like Unbound's own reply over wait-limit, this one is explained even without `ede: yes`. */

@@ -181,19 +181,23 @@ int adtls_zones_answer_from_proofs(struct module_env *env, struct query_info *qu
     return 1;
 }
 
-/* `signer` is null for unsigned data. In a selected zone that may be a forgery, but under the
- * root or a TLD it is most of the DNS. */
+/* A selected zone brings the zones below it, since a forger can name any signer, or none. Under
+ * the root or a TLD that would be most of the DNS, so there the signer decides. */
 static bool is_selected(struct adtls_zones_worker *self, const uint8_t *owner, size_t size,
                         uint8_t *signer)
 {
     struct adtls_name name;
     if (self->tally.validated == 0 || !adtls_name_from_wire(&name, owner, size))
         return false;
-    unsigned signer_labels = signer ? (unsigned)dname_count_labels(signer) - 1 : 0;
-    const struct adtls_tallied_zone *zone =
-        adtls_tally_find(&self->tally, &name, signer_labels, name.labels);
-    return zone && (zone->measures & ADTLS_MEASURE_VALIDATE) &&
-           (signer || zone->kind != ADTLS_ZONE_REGISTRY);
+    for (unsigned labels = 0; labels <= name.labels; labels++) {
+        const struct adtls_tallied_zone *zone =
+            adtls_tally_find(&self->tally, &name, labels, labels);
+        if (zone && (zone->measures & ADTLS_MEASURE_VALIDATE) &&
+            (zone->kind != ADTLS_ZONE_REGISTRY ||
+             (signer && dname_count_labels(signer) == (int)labels + 1)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_selective(const struct adtls_zones_worker *self)

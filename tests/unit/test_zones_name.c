@@ -1,6 +1,6 @@
 #include "zones_support.h"
 
-#include "zones/name_set.h"
+#include "zones/known.h"
 
 #include <stdlib.h>
 
@@ -104,6 +104,23 @@ TEST(a_full_set_keeps_mostly_recent_names)
     assert_in_range(held, 720, 800);
 }
 
+TEST(one_wildcard_does_not_wash_out_another_zones_names)
+{
+    static struct adtls_known_names known;
+    char text[40];
+    struct adtls_name name;
+    for (int i = 0; i < 1500100; i++) {
+        snprintf(text, sizeof text, "n%d.%s.test.", i, i < 100 ? "victim" : "wildcard");
+        name = name_of(text);
+        adtls_known_add(&known, &name, key);
+    }
+    for (int i = 0; i < 200; i++) {
+        snprintf(text, sizeof text, "n%d.victim.test.", i);
+        name = name_of(text);
+        assert_int_equal(adtls_known_holds(&known, &name, key), i < 100);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +131,7 @@ int main(void)
         cmocka_unit_test(random_bytes_are_refused_or_read_within_bounds),
         cmocka_unit_test(a_set_holds_what_was_added_and_nothing_else),
         cmocka_unit_test(a_full_set_keeps_mostly_recent_names),
+        cmocka_unit_test(one_wildcard_does_not_wash_out_another_zones_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

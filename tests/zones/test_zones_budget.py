@@ -106,6 +106,30 @@ def test_a_new_name_that_is_asked_again_gets_through(resolver_in, flood):
         time.sleep(0.3)  # the reserve is four names a second
 
 
+def test_odd_types_of_a_known_name_are_no_way_round_the_budget(resolver_in, flood):
+    resolver = resolver_in("protect", NO_BUDGET)
+    ask(resolver, "b0.plain.test")
+    throttle(resolver, flood, "plain.test")
+    for name in ("b0.plain.test", "plain.test"):
+        assert sum(is_refusal(ask(resolver, name, rdtype)) for rdtype in range(1000, 1020)) >= 15
+
+
+def test_a_lone_client_hears_of_a_dead_server_in_time(resolver_in, flood, upstream):
+    resolver = resolver_in(
+        "protect", "adtls-topdomains-hold: 600", "infra-cache-min-rtt: 8000", stubs=["plain.test"]
+    )
+    attack = throttle(resolver, flood, "plain.test")
+    attack.stop()
+    wait_for(lambda: ask(resolver, f"{random_label()}.plain.test").rcode() == NXDOMAIN, "budget")
+    time.sleep(0.2)  # for the budget to fill again
+    upstream.slow_zone, upstream.delay = "plain.test", None
+    started = time.monotonic()
+    with open_stream(resolver, "tcp") as stream:
+        assert is_refusal(stream.ask("b0.plain.test", use_edns=0))
+    assert upstream.was_asked("b0.plain.test")
+    assert time.monotonic() - started < 6
+
+
 def test_a_zone_below_the_attacked_one_is_not_throttled(resolver_in, flood):
     resolver = resolver_in("protect", NO_BUDGET, stubs=["plain.test", "child.plain.test"])
     throttle(resolver, flood, "plain.test")

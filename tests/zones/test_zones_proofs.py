@@ -174,13 +174,19 @@ def test_selective_takes_no_unvalidated_record_as_proof(resolver_in, upstream):
         assert upstream.was_asked("lame.nsec.test", DS) == asks_again
 
 
-def test_a_selected_tld_or_parent_does_not_bring_its_children(resolver_in, flood):
+def test_a_selected_zone_brings_its_children_but_a_tld_does_not(resolver_in, flood):
     resolver = resolver_in("selective")
     select(resolver, flood, "test")
     select(resolver, flood, "nsec.test")
     assert ask(resolver, "b0.bogus.test").answer
-    assert not is_authenticated(ask(resolver, "b0.signed.nsec.test"))
-    assert is_authenticated(ask(resolver, "b0.nsec.test"))
+    assert is_authenticated(ask(resolver, "b0.signed.nsec.test"))
+    assert ask(resolver, "b0.unsigned.nsec.test").answer
+
+
+def test_naming_a_deeper_signer_does_not_escape_validation(resolver_in, flood):
+    resolver = resolver_in("selective")
+    select(resolver, flood, "bogus.test")
+    assert ask(resolver, "x0.bogus.test").rcode() == SERVFAIL
 
 
 def test_selective_keeps_to_k_zones_and_throttles_none(resolver_in, flood):

@@ -56,6 +56,8 @@ PRIVATE_ZONE = "private.nsec.test"
 _SPOILED = re.compile(
     r"^((?:[bd]\d\.bogus\.test\.\s.*RRSIG\sA|m4\.bogus\.test\.\s.*RRSIG\sNSEC) .* )(\S{8})", re.M
 )
+# And this one's names a signer below the zone.
+_FORGED_SIGNER = re.compile(r"^(x0\.bogus\.test\.\s.*RRSIG\sA .* )bogus\.test\. ", re.M)
 
 
 class Authority:
@@ -67,7 +69,8 @@ class Authority:
             self._write(zone, signing, [*records, *self._delegations(zone)])
         self._write(PRIVATE_ZONE, "none", _COMMON)
         spoiled, count = _SPOILED.subn(r"\1AAAAAAAA", self.files["bogus.test"].read_text())
-        assert count == 7
+        spoiled, forged = _FORGED_SIGNER.subn(r"\1x0.bogus.test. ", spoiled)
+        assert (count, forged) == (7, 1)
         self.files["bogus.test"].write_text(spoiled)
 
     @property
