@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Packs build/adtls into build/deb/. DEBFULLNAME and DEBEMAIL name the maintainer.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/../scripts/common.sh"
+# shellcheck source=packaging/version.sh
+. "$ROOT/packaging/version.sh"
+
+NAME=unbound-adtls
+here=$ROOT/packaging
+version=$(unbound_version "$BUILD/src/adtls")+adtls$(adtls_version)
+architecture=$(dpkg --print-architecture)
+maintainer="${DEBFULLNAME:-The unbound-adtls authors} <${DEBEMAIL:-maintainers@unbound-adtls.invalid}>"
+: "${SOURCE_DATE_EPOCH:=$(git -C "$ROOT" log -1 --format=%ct 2>/dev/null || date +%s)}"
+export SOURCE_DATE_EPOCH
+
+umask 022
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+tree=$work/debian/$NAME
+
+# Debian's unbound owns the plain names.
+rename_for_debian() {
+    rm usr/sbin/unbound-control-setup usr/share/man/man8/unbound.8
+    local file
+    for file in usr/sbin/unbound{,-control,-checkconf} usr/share/man/man5/unbound.conf.5 \
+        usr/share/man/man8/unbound-{control,checkconf}.8; do
+        mv "$file" "${file/unbound/$NAME}"
+    done
+}
+
+add_service() {
+    install -D -m 644 -t lib/systemd/system "$here"/systemd/*.service
+    install -D -m 644 "$here/systemd/adtls-stat.default" etc/default/adtls-stat
+    install -D -m 644 -t etc/$NAME "$here/systemd/unbound.conf"
+    mkdir etc/$NAME/unbound.conf.d
+}
+
+add_documents() {
+    local docs=usr/share/doc/$NAME
+    rm $docs/LICENSE
+    {
+        cat "$here/debian/copyright"
+        printf '\n\nunbound-adtls\n-------------\n'
+        cat "$ROOT/LICENSE"
+        printf '\n\nUnbound\n-------\n'
+        cat "$BUILD/src/adtls/LICENSE"
+        notices_of_linked_files
+    } >$docs/copyright
+    printf '%s (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
+        $NAME "$version" "$maintainer" "$(date -uRd "@$SOURCE_DATE_EPOCH")" >$docs/changelog
+    gzip -9n $docs/changelog usr/share/man/man?/*
+}
+
+# Some of Unbound's files have other authors, whose notices must go with the binary.
+notices_of_linked_files() {
+    local object file
+    for object in "$BUILD"/obj/adtls/{dns64,dnstap,arc4random*,strlc*,getentropy*,explicit_bzero}.lo; do
+        [[ -f $object ]] || continue
+        file=$(cd "$BUILD/src/adtls" && find compat dns64 dnstap -name "$(basename "$object" .lo).c")
+        printf '\n\nUnbound: %s\n' "$file"
+        awk '/Copyright/ { found = 1 } found && /\*\// { exit } found' "$BUILD/src/adtls/$file"
+    done
+}
+
+add_control_files() {
+    local programs=(usr/sbin/"$NAME"* usr/bin/adtls-stat usr/lib/"$NAME"/*.so) depends size
+    strip --strip-unneeded --remove-section=.comment --remove-section=.note "${programs[@]}"
+    size=$(du -sk --apparent-size . | cut -f1)
+    mkdir DEBIAN
+    printf 'Source: %s\n\nPackage: %s\nArchitecture: any\n' $NAME $NAME >../control
+    depends=$(cd "$work" && dpkg-shlibdeps -O "${programs[@]/#/$tree/}" 2>"$work/log") ||
+        die "dpkg-shlibdeps failed: $(cat "$work/log")"
+    {
+        printf '%s\n' "Package: $NAME" "Version: $version" "Architecture: $architecture" \
+            "Maintainer: $maintainer" "Installed-Size: $size" \
+            "Depends: adduser, ${depends#shlibs:Depends=}"
+        cat "$here/debian/control"
+    } >DEBIAN/control
+    find etc -type f -printf '/%p\n' | sort >DEBIAN/conffiles
+    find lib usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums
+    local script
+    for script in postinst prerm postrm; do install "$here/debian/$script.sh" DEBIAN/$script; done
+}
+
+logged "$work/log" "$ROOT/scripts/install.sh" "$tree/usr"
+cd "$tree"
+rename_for_debian
+add_service
+add_documents
+add_control_files
+
+package=${NAME}_${version}_$architecture.deb
+logged "$work/log" dpkg-deb --root-owner-group -Zxz -z2 --build . "$work/$package"
+mkdir -p "$BUILD/deb"
+rm -f "$BUILD"/deb/*.deb
+mv "$work/$package" "$BUILD/deb/"
+say "Built build/deb/$package"

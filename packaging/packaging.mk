@@ -1,0 +1,31 @@
+# Packages, the single patch, other toolchains, and what their tests need.
+.PHONY: deb dist dist-build try-series clang test-clang packaging-tools
+
+PACKAGING_TOOLS := $(addprefix build/bench/packages/,haproxy prometheus systemd)
+
+deb: daemon stat | packages-packaging ## build a Debian package in build/deb
+	@packaging/make-deb.sh
+
+dist: $(TARBALL) | packages-build ## write one patch for the plain Unbound tarball to build/dist
+	@packaging/make-dist.sh $<
+
+dist-build: dist ## build the plain tarball with that patch, as a packager would
+	@packaging/build-dist.sh $(TARBALL)
+
+try-series: ## try the patches on another Unbound: make try-series ON=unbound-X.tar.gz
+	@packaging/try-series.sh "$$ON"
+
+clang: build/src/adtls.unpacked openssl35 | packages-packaging ## build with clang, against OpenSSL 3.5
+	@CFLAGS='$(CFLAGS) $(HARDENING)' packaging/build-clang.sh
+	@$(MAKE) CC=clang build/clang/bin/adtls-stat
+
+test-clang: clang all stock stat-asan packaging-tools | packages-test ## test that build
+	@ADTLS_BUILD=clang $(VENV)/pytest -q $(wildcard tests/daemon tests/zones) tests/fleet $(PYTEST_FLAGS)
+
+packaging-tools: $(PACKAGING_TOOLS)
+
+$(PACKAGING_TOOLS): | venv
+	@echo "Unpacking Debian's $(@F) under $(@D)"
+	@$(VENV)/python packaging/unpack-tools.py $(@F)
+
+test-python: stat-asan packaging-tools deb dist-build
