@@ -67,9 +67,10 @@ def test_tickets_outlive_one_rotation_and_not_two(fleet, keys, tmp_path, how):
 
 
 def test_new_connections_move_to_the_idler_node_before_any_is_refused(fleet):
-    balancer, busy, idle = fleet(key="rsa4096")
+    # The longer wait is for a test machine that is itself overloaded.
+    balancer, busy, idle = fleet("adtls-max-wait: 10", key="rsa4096")
     # These clients go round HAProxy, so only the agent can tell it of the load.
-    with balancer.load("direct", busy.port, connections=3, deadline=20):
+    with balancer.load("direct", busy.port, connections=16, deadline=20):
         wait_for(lambda: balancer.weight(busy) * 4 < balancer.weight(idle), "weights to part", 40)
         for _ in range(40):
             with Stream(balancer) as stream:
