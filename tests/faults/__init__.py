@@ -1,0 +1,1 @@
+"""What the daemon does when the machine under it misbehaves."""
