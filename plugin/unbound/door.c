@@ -2,6 +2,8 @@
 
 #include "unbound/door.h"
 
+#include <poll.h>
+
 #include "daemon/worker.h"
 #include "services/listen_dnsport.h"
 
@@ -112,6 +114,12 @@ void adtls_guest_free(struct adtls_guest *guest)
     free(guest);
 }
 
+bool adtls_guest_has_left(const struct adtls_guest *guest)
+{
+    struct pollfd socket = {.fd = guest->fd, .events = POLLRDHUP};
+    return poll(&socket, 1, 0) > 0;
+}
+
 static void give_up_on(struct adtls_guest *guest)
 {
     adtls_count(guest->newcomer.listener->door->worker, ADTLS_COUNT_FAILED);
@@ -164,15 +172,15 @@ static void wait_for_more(struct adtls_guest *guest, bool no_more_comes)
     if (!guest->silent && !no_more_comes) {
         guest->silent = true;
         TAILQ_INSERT_TAIL(&door->silent, guest, silent_link);
-        event_assign(&guest->io, door->worker->events, guest->fd,
-                     EV_READ | EV_CLOSED | EV_ET | EV_PERSIST, on_guest_io, guest);
+        event_assign(&guest->io, door->worker->events, guest->fd, EV_READ | EV_ET | EV_PERSIST,
+                     on_guest_io, guest);
         no_more_comes = event_add(&guest->io, NULL) != 0;
     }
     if (no_more_comes)
         give_up_on(guest);
 }
 
-static void look_for_hello(struct adtls_guest *guest, bool no_more_comes)
+static void look_for_hello(struct adtls_guest *guest)
 {
     struct adtls_listener *listener = guest->newcomer.listener;
     if (guest->may_get_proxy_header) {
@@ -183,7 +191,7 @@ static void look_for_hello(struct adtls_guest *guest, bool no_more_comes)
             return;
         }
         if (progress == ADTLS_PROXY_PENDING || progress == ADTLS_PROXY_GONE) {
-            wait_for_more(guest, no_more_comes || progress == ADTLS_PROXY_GONE);
+            wait_for_more(guest, progress == ADTLS_PROXY_GONE);
             return;
         }
         guest->may_get_proxy_header = false;
@@ -193,7 +201,7 @@ static void look_for_hello(struct adtls_guest *guest, bool no_more_comes)
     uint8_t *peeked = listener->door->peeked;
     ssize_t size = recv(guest->fd, peeked, ADTLS_LONGEST_PEEK, MSG_PEEK);
     if (size <= 0) {
-        wait_for_more(guest, no_more_comes || size == 0 || (errno != EAGAIN && errno != EINTR));
+        wait_for_more(guest, size == 0 || (errno != EAGAIN && errno != EINTR));
         return;
     }
     struct adtls_hello hello;
@@ -201,17 +209,17 @@ static void look_for_hello(struct adtls_guest *guest, bool no_more_comes)
     if (greeting == ADTLS_GREETING_GARBAGE)
         give_up_on(guest);
     else if (greeting == ADTLS_GREETING_PARTIAL && size < ADTLS_LONGEST_PEEK)
-        wait_for_more(guest, no_more_comes);
+        wait_for_more(guest, adtls_guest_has_left(guest));
     else
         join_queue(guest, hello.has_ticket ? ADTLS_RESUMPTION : ADTLS_FULL_HANDSHAKE);
 }
 
 static void on_guest_io(evutil_socket_t fd, short what, void *argument)
 {
-    (void)fd;
+    (void)fd, (void)what;
     struct adtls_guest *guest = argument;
     guest->newcomer.listener->door->worker->now_ns = adtls_now();
-    look_for_hello(guest, what & EV_CLOSED);
+    look_for_hello(guest);
 }
 
 static void welcome(struct adtls_listener *listener, int fd, const struct comm_reply *addresses)
@@ -229,7 +237,7 @@ static void welcome(struct adtls_listener *listener, int fd, const struct comm_r
     guest->accepted_ns = door->worker->now_ns;
     guest->may_get_proxy_header = listener->point->pp2_enabled;
     if (listener->point->ssl)
-        look_for_hello(guest, false);
+        look_for_hello(guest);
     else
         join_queue(guest, ADTLS_SLOT_ONLY);
 }

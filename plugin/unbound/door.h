@@ -64,6 +64,8 @@ void adtls_door_configure(struct adtls_door *door);
 void adtls_door_tick(struct adtls_door *door);
 void adtls_door_delete(struct adtls_door *door);
 
+/* By a close or a reset, which a peek does not show while unread bytes remain. */
+bool adtls_guest_has_left(const struct adtls_guest *guest);
 /* Closes the descriptor too, unless that is -1. */
 void adtls_guest_free(struct adtls_guest *guest);
 /* Counts the guest against tcp-connection-limit. After true, it must be seated at once. */

@@ -2,7 +2,6 @@
 
 #include "unbound/turns.h"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 
 #include "daemon/worker.h"
@@ -116,19 +115,19 @@ static bool can_start(struct adtls_waiter *waiter)
 }
 
 /* A signature for a client that has stopped waiting is the waste that makes an overload last. */
-static bool has_left(const struct adtls_guest *guest, uint64_t now_ns)
+static bool gave_up(const struct adtls_guest *guest, uint64_t now_ns)
 {
     const struct adtls_waiter *waiter = &guest->newcomer.waiter;
-    struct pollfd socket = {.fd = guest->fd, .events = POLLRDHUP};
     return waiter->errand != ADTLS_SLOT_ONLY &&
-           adtls_elapsed(waiter->arrived_ns, now_ns) > ADTLS_STANDING_NS && poll(&socket, 1, 0) > 0;
+           adtls_elapsed(waiter->arrived_ns, now_ns) > ADTLS_STANDING_NS &&
+           adtls_guest_has_left(guest);
 }
 
 static struct adtls_connection *seat(struct adtls_guest *guest)
 {
     struct adtls_listener *listener = guest->newcomer.listener;
     struct adtls_worker *worker = listener->door->worker;
-    if (has_left(guest, worker->now_ns)) {
+    if (gave_up(guest, worker->now_ns)) {
         adtls_count(worker, ADTLS_COUNT_FAILED);
         adtls_guest_free(guest);
         return NULL;
