@@ -8,11 +8,14 @@ flavour=$1
 tree=$2
 objects=$BUILD/obj/$flavour
 # shellcheck disable=SC2206  # the flags are split on purpose
-options=(--with-libevent --with-libnghttp2 --enable-dnstap --enable-tfo-server --enable-pie
-    --enable-relro-now --disable-shared --disable-flto --disable-rpath --with-chroot-dir=
+options=(--with-libevent --with-libnghttp2 --enable-dnstap --enable-tfo-server
+    --disable-shared --disable-flto --disable-rpath --with-chroot-dir=
     --with-run-dir= --with-conf-file=/etc/unbound-adtls/unbound.conf
     --with-pidfile=/run/unbound-adtls.pid ${CONFIGURE_FLAGS:-})
 settings="${CC:-} ${CFLAGS:-} ${CPPFLAGS:-} ${LDFLAGS:-} ${options[*]}"
+
+# configure ignores --enable-relro-now when it is given CFLAGS. Debian's compilers make PIEs anyway.
+export LDFLAGS="${LDFLAGS:-} -Wl,-z,relro,-z,now"
 
 mkdir -p "$objects"
 exec 9>"$objects.lock"

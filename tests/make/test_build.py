@@ -1,0 +1,95 @@
+"""The build's own scripts, and what they leave."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness.resolver import ENVIRONMENT, ROOT, free_ports, run, wait_for
+
+TARBALL = ROOT / "build/download/unbound.tar.gz"
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    for folder in ("scripts", "patches"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    return tmp_path
+
+
+def unpack(checkout):
+    tree = checkout / "build/src/adtls"
+    return run(checkout / "scripts/unpack-unbound.sh", TARBALL, tree, "--patched")
+
+
+def patches_of(checkout):
+    return {patch.name: patch.read_bytes() for patch in (checkout / "patches").iterdir()}
+
+
+def test_a_refresh_changes_only_the_patch_whose_file_was_edited(checkout):
+    assert unpack(checkout).returncode == 0
+    before = patches_of(checkout)
+    with (checkout / "build/src/adtls/util/netevent.h").open("a") as header:
+        header.write("/* an edit */\n")
+    refresh = run(checkout / "scripts/refresh-patches.sh")
+    assert refresh.returncode == 0, refresh.stdout
+    after = patches_of(checkout)
+    assert [name for name in after if after[name] != before[name]] == ["connections.patch"]
+    assert b"+/* an edit */" in after["connections.patch"]
+    assert after["connections.patch"].startswith(b"Description: ")
+    assert unpack(checkout).returncode == 0
+
+
+def test_a_patch_that_needs_fuzz_is_refused(checkout):
+    patch = checkout / "patches/build.patch"
+    patch.write_text(patch.read_text().replace(" # compat with BSD", " # at odds with BSD"))
+    result = unpack(checkout)
+    assert (result.returncode, "build.patch" in result.stdout) == (1, True)
+
+
+def test_a_patch_missing_from_the_series_is_refused(checkout):
+    (checkout / "patches/forgotten.patch").touch()
+    assert "forgotten.patch is missing from patches/series" in unpack(checkout).stdout
+
+
+def test_a_tarball_with_another_hash_is_refused(checkout):
+    wrong, target = checkout / "wrong.tar.gz", checkout / "unbound.tar.gz"
+    wrong.write_bytes(b"not Unbound")
+    named = {**ENVIRONMENT, "UNBOUND_TARBALL": str(wrong)}
+    result = run(checkout / "scripts/fetch-unbound.sh", target, environment=named)
+    assert (result.returncode, "expected sha256" in result.stdout) == (1, True)
+    assert not target.exists()
+
+
+@pytest.mark.parametrize("file", ["sbin/unbound", "lib/unbound-adtls/adtls-monitor.so"])
+def test_the_binaries_are_hardened(file):
+    elf = run("readelf", "-W", "-h", "-l", "-d", "--dyn-syms", ROOT / "build/adtls" / file).stdout
+    for mark in ("DYN (", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail"):
+        assert mark in elf
+
+
+def test_an_installed_daemon_finds_its_monitor(new_resolver, tmp_path):
+    assert run(ROOT / "scripts/install.sh", tmp_path).returncode == 0
+    resolver = new_resolver()
+    resolver.programs = tmp_path / "sbin"
+    assert resolver.start().status()["monitor"] == f"{tmp_path}/lib/unbound-adtls/adtls-monitor.so"
+
+
+def test_the_lines_that_make_run_prints_work(checkout):
+    (checkout / "unbound.conf.d").symlink_to(ROOT / "unbound.conf.d")
+    (checkout / "build").mkdir()
+    (checkout / "build/adtls").symlink_to(ROOT / "build/adtls")
+    ports = dict(zip(("PORT", "TLS_PORT", "HTTPS_PORT"), map(str, free_ports(3)), strict=True))
+    output = checkout / "output"
+    with output.open("w") as log:
+        daemon = subprocess.Popen(
+            [checkout / "scripts/run-local.sh"], stdout=log, stderr=log, env=ENVIRONMENT | ports
+        )
+    try:
+        wait_for(lambda: "start of service" in output.read_text(), "the resolver")
+        kdig, status = (line for line in output.read_text().splitlines() if line.startswith("    "))
+        assert "unbound-adtls is answering" in run(*kdig.split(), cwd=checkout).stdout
+        assert "why: auto" in run(*status.split(), cwd=checkout).stdout
+    finally:
+        daemon.terminate()
+        daemon.wait()
