@@ -11,6 +11,8 @@ test: ## run every test
 	@$(MAKE) test-unit
 	@$(MAKE) test-unbound
 	@$(MAKE) test-asan
+	@$(MAKE) test-fuzz
+	@$(MAKE) soak-asan
 	@$(MAKE) test-python
 
 test-unit: $(UNIT_TESTS) ## run the C unit tests, under ASan and UBSan

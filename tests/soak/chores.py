@@ -1,6 +1,7 @@
 """An operator who never rests: reloads, overrides, renewals and changed options."""
 
 import collections
+import itertools
 import os
 import random
 
@@ -52,6 +53,7 @@ class Operator:
         self.resolver = resolver
         self.random = random.Random(1)
         self.done = collections.Counter()
+        self.chores = itertools.cycle([self.override, self.change_options, self.look, self.renew])
         self.spare_pairs = collections.deque(
             (certificates.fresh("rsa4096"), certificates.fresh("p256")) for _ in range(2)
         )
@@ -97,4 +99,4 @@ class Operator:
             self.resolver.command(command)
 
     def do_a_chore(self):
-        self.random.choice([self.change_options, self.renew, self.override, self.look])()
+        next(self.chores)()
