@@ -62,6 +62,8 @@ class Population:
     transport: Transport = "dot"
     mode: Mode = "persistent"
     queries: Path | None = None
+    once: bool = False
+    latencies: Path | None = None
     connections: int | None = None
     in_flight: int | None = None
     rate: float | None = None

@@ -35,7 +35,7 @@ struct query *population_next_to_send(struct connection *connection)
     if (connection->in_flight.count >= (size_t)settings->in_flight)
         return NULL;
     if (settings->mode == MODE_PERSISTENT && !is_open_loop(settings) &&
-        population_is_active(population))
+        population_is_active(population) && !population_has_asked_all(population))
         population_ask(connection, population->now);
     struct query *query = TAILQ_FIRST(&connection->waiting);
     if (query) {

@@ -372,6 +372,8 @@ void population_init(struct population *population, const struct population_sett
     TAILQ_INIT(&population->ready);
     TAILQ_INIT(&population->spare);
     stats_init(&population->stats, window, bin_count(run));
+    if (settings->latencies)
+        stats_log_latencies(&population->stats, settings->latencies);
     if (settings->queries)
         query_file_open(&population->questions, settings->queries, settings->random_subdomains,
                         random_next(&population->random));

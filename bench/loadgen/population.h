@@ -73,6 +73,11 @@ void population_on_answer(struct query *query, const uint8_t *message, size_t si
 void population_settle(struct query *query, enum counter outcome);
 void population_settle_all(struct connection *connection, enum counter outcome);
 
+static inline bool population_has_asked_all(const struct population *population)
+{
+    return population->settings->once && population->questions.taken == population->questions.count;
+}
+
 static inline bool population_is_active(const struct population *population)
 {
     return population->now >= population->begin && population->now < population->end;

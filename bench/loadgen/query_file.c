@@ -133,6 +133,7 @@ static void parse_line(struct query_file *file, struct line *line)
     if (file->chunk.size >= CHUNK_SIZE)
         spill_chunk(file);
     add_question(file, line, name, type ? parse_type(line, type) : LDNS_RR_TYPE_A);
+    file->count++;
 }
 
 void query_file_open(struct query_file *file, const char *path, double random_share, uint64_t seed)
@@ -180,6 +181,7 @@ void query_file_next(struct query_file *file, struct question *question)
     const uint8_t *entry = file->chunk.data + file->position;
     size_t size = read_u16(entry);
     file->position += 2 + size;
+    file->taken++;
 
     uint8_t *at = question->wire;
     if (file->random_share > 0 && random_share(&file->random) < file->random_share)

@@ -13,6 +13,7 @@ struct query_file {
     double random_share;
     uint64_t random;
     uint64_t wraps;
+    uint64_t count, taken; /* of questions */
 };
 
 /* Exits with the file's name, the line and the cause if a line cannot be read. */

@@ -132,9 +132,17 @@ static void end_setup_if_due(struct run *run, int64_t now)
     announce(run, "planned-end", run->window.end);
 }
 
-static void interrupt(struct run *run, int64_t now)
+static bool all_was_asked_once(const struct run *run)
 {
-    run->interrupted = true;
+    for (size_t index = 0; index < run->settings->population_count; index++)
+        if (!population_has_asked_all(&run->populations[index]) ||
+            run->populations[index].outstanding_count > 0)
+            return false;
+    return true;
+}
+
+static void end_early(struct run *run, int64_t now)
+{
     run->window.start = earlier(run->window.start, now);
     run->window.end = earlier(run->window.end, now);
     pass_edges(run, now);
@@ -167,8 +175,9 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     if (run->window.start == NEVER)
         end_setup_if_due(run, now);
     note_stall(run, now);
-    if (stop_requested) {
-        interrupt(run, now);
+    if (stop_requested || all_was_asked_once(run)) {
+        run->interrupted = stop_requested;
+        end_early(run, now);
         return;
     }
     pass_edges(run, now);

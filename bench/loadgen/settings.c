@@ -67,6 +67,8 @@ static const struct flag flags[] = {
     {"transport", CHOICE, EACH(transport), ONE_OF(transport_names), "(dot)"},
     {"mode", CHOICE, EACH(mode), ONE_OF(mode_names), "(persistent)"},
     {"queries", TEXT, EACH(queries), ANY, "file of 'name type' lines"},
+    {"once", SWITCH, EACH(once), ANY, "ask each query once; the window ends with the last"},
+    {"latencies", TEXT, EACH(latencies), ANY, "file for each answer's latency, in microseconds"},
     {"connections", WHOLE, EACH(connections), RANGE(1, 1000000), "how many (1; hoard: 10000)"},
     {"in-flight", WHOLE, EACH(in_flight), RANGE(1, MAX_IN_FLIGHT), "queries on one connection"},
     {"rate", REAL, EACH(rate), RANGE(0, MAX_RATE), "arrivals per second; opens the loop"},

@@ -52,6 +52,8 @@ struct population_settings {
     bool even_arrivals, no_reconnect, graceful_close, fast_open;
     bool dnssec_ok, checking_disabled, no_recursion, no_edns;
     bool resume, single_use_tickets, record_per_query, doh_get;
+    bool once;
+    const char *latencies;
 
     /* Derived by settings_complete. */
     union address server;

@@ -40,6 +40,8 @@ static void check_combinations(const struct population_settings *p)
         {paced && !asks && p->mode != MODE_HOARD, "this mode takes --connections, and no rate"},
         {paced && p->mode == MODE_PER_QUERY && p->connections,
          "with a rate, --mode per-query opens as many connections as it needs: drop --connections"},
+        {p->once && (paced || p->mode != MODE_PERSISTENT),
+         "--once needs --mode persistent, and no rate"},
         {p->in_flight > 1 && p->mode != MODE_PERSISTENT, "--in-flight needs --mode persistent"},
         {p->transport == TRANSPORT_UDP && !asks, "this mode needs connections, and UDP has none"},
         {p->fast_open && (p->transport == TRANSPORT_UDP || stalls(p) || !p->queries),
@@ -97,6 +99,8 @@ static void complete_population(struct population_settings *p, const struct sett
     if (p->start >= settings->seconds)
         reject_population(p, "--start is not within the window of %g s",
                           to_seconds(settings->seconds));
+    if (p->once && settings->warmup > 0)
+        reject_population(p, "--once takes no --warmup, whose queries would not be counted");
     resolve_addresses(p, settings->allow_remote);
     resolve_rcodes(p);
 

@@ -1,5 +1,7 @@
 #include "stats.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,8 +36,17 @@ void stats_init(struct stats *stats, const struct window *window, size_t bin_cou
                             .last_error = ""};
 }
 
+void stats_log_latencies(struct stats *stats, const char *path)
+{
+    stats->latencies = fopen(path, "w");
+    if (!stats->latencies)
+        die(EXIT_BAD_INPUT, "--latencies %s: %s", path, strerror(errno));
+}
+
 void stats_release(struct stats *stats)
 {
+    if (stats->latencies && (ferror(stats->latencies) || fclose(stats->latencies) != 0))
+        die(EXIT_FAILURE, "cannot write the latencies: %s", strerror(errno));
     for (size_t index = 0; index < stats->bin_count; index++)
         histogram_release(&stats->bins[index].latency);
     free(stats->bins);
@@ -69,6 +80,8 @@ void stats_count_outcome(struct stats *stats, enum counter outcome, int64_t due,
     if (outcome == ANSWERED) {
         histogram_add(&bin->latency, now - due);
         histogram_add(&stats->latency, now - due);
+        if (stats->latencies)
+            fprintf(stats->latencies, "%" PRId64 "\n", (now - due) / MICROSECOND);
     } else if (outcome == FAILED || outcome == REFUSED) {
         histogram_add(&stats->failure_latency, now - due);
     }

@@ -5,6 +5,8 @@
 #include "histogram.h"
 #include "message.h"
 
+#include <stdio.h>
+
 enum counter {
     /* A query's outcomes. */
     ANSWERED,
@@ -57,6 +59,7 @@ struct stats {
     struct bin *bins;
     size_t bin_count;
     struct histogram latency, failure_latency, handshake_time, send_lag;
+    FILE *latencies; /* NULL unless each one is wanted */
     uint64_t rcodes[RCODES];
     struct tally tls_versions, suites, groups, signatures;
     size_t open_at_start, open_at_end, kept_connections;
@@ -71,6 +74,8 @@ static inline bool window_holds(const struct window *window, int64_t time)
 }
 
 void stats_init(struct stats *stats, const struct window *window, size_t bin_count);
+/* Exits if the file cannot be written, as stats_release does. */
+void stats_log_latencies(struct stats *stats, const char *path);
 void stats_release(struct stats *stats);
 
 /* These leave out what lies outside the window. */

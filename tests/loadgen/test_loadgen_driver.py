@@ -163,3 +163,15 @@ def test_the_sources_are_compiled_once_into_the_cache(tmp_path):
     assert subprocess.run([program, "--help"], capture_output=True).stdout.startswith(b"usage")
     assert compile_once(ROOT / "bench/loadgen", tmp_path).stat().st_mtime_ns == built
     assert list(tmp_path.iterdir()) == [program]
+
+
+def test_once_asks_each_query_once_and_ends_the_window(play, clients, query_file, tmp_path):
+    names = query_file(*(f"n{index}.wild.test" for index in range(500)))
+    log = tmp_path / "latencies"
+    result = play(clients("doh", queries=names, in_flight=20, once=True, latencies=log), seconds=60)
+    seen = result.populations["p"]
+    assert (seen.counts.queries, seen.counts.answered, seen.query_file_wraps) == (500, 500, 0)
+    assert result.seconds < 30
+    assert not result.interrupted
+    latencies = list(map(int, log.read_text().split()))
+    assert (len(latencies), max(latencies)) == (500, pytest.approx(seen.latency.max_us, abs=1))
