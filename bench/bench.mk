@@ -7,8 +7,8 @@ demo: all ## drive the patched Unbound into overload and back, and plot it
 bench: all stock peers ## compare ours with stock Unbound, BIND, dnsdist and Knot Resolver
 	@$(VENV)/adtls-bench run standard $(BENCH_FLAGS)
 
-peers: venv ## unpack BIND, dnsdist and Knot Resolver under build/
-	@$(VENV)/adtls-bench fetch bind9 dnsdist knot-resolver
+peers: venv ## unpack BIND, dnsdist, Knot Resolver, PowerDNS and its Recursor under build/
+	@$(VENV)/adtls-bench fetch bind9 dnsdist knot-resolver pdns-backend-sqlite3 pdns-recursor
 
 bench-tools: build/bench/packages/nsd ## unpack NSD, which serves the lab's zones, under build/
 

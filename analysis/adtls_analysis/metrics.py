@@ -33,6 +33,8 @@ SERVER_METRICS = {
     # 0 where the sample ended first, which makes the time to recover a lower bound.
     "recovered_percent": Metric("recovered before the end", "%", "higher"),
     "upstream_per_query": Metric("upstream queries per query", "ratio", "lower", False),
+    "wire_bytes_per_query": Metric("IP bytes per query, upstream too", "B", "lower", False),
+    "wire_packets_per_query": Metric("packets per query, upstream too", "ratio", "lower", False),
     "attacks": Metric("attacks declared", "zones", None, False),
     "lift_s": Metric("time until protection lifts", "s", "lower", False),
 }
@@ -117,8 +119,10 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
     connections = total("open_at_end")
     if connections >= _MIN_CONNECTIONS_FOR_MEMORY and sample.rss_mb and sample.rss_before_mb:
         values["kb_per_connection"] = (sample.rss_mb - sample.rss_before_mb) * 1000 / connections
+    due = sum(stream.due for stream in sample.streams)
+    values["wire_bytes_per_query"] = _ratio(sample.wire_bytes, due)
+    values["wire_packets_per_query"] = _ratio(sample.wire_packets, due)
     if sample.upstream_queries:
-        due = sum(stream.due for stream in sample.streams)
         values["upstream_per_query"] = _ratio(sum(sample.upstream_queries.values()), due)
         if sample.readings:
             values["attacks"] = sample.readings[-1].values.get("adtls.zones.attacks")

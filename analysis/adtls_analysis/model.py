@@ -1,5 +1,7 @@
 """The stored result of a run. Within a version, fields may be added but never changed."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +11,9 @@ from adtls_analysis.histogram import Histogram
 FORMAT = "adtls-bench-result"
 VERSION = 1
 LEVELS = ("strong", "balanced", "fast")
+_SCATTER_POINTS = 1000
+
+Size = Literal["tiny", "default", "full"]
 
 
 class Record(BaseModel):
@@ -42,6 +47,33 @@ class Interval(Outcomes):
     p99_ms: float | None = None
     mean_ms: float | None = None
     generator_limited: bool = False
+    responses: int | None = None  # that arrived in this time, whenever they were due
+
+
+class Spread(Record):
+    """Exact figures of each query's latency, and some of the queries in the order of answering."""
+
+    min_ms: float
+    max_ms: float
+    mean_ms: float
+    stddev_ms: float
+    scatter: list[tuple[int, float]]  # position and milliseconds: evenly spaced, and the slowest
+
+    @classmethod
+    def of(cls, microseconds: Sequence[int]) -> "Spread | None":
+        if not microseconds:
+            return None
+        count, slowest = len(microseconds), max(microseconds)
+        mean = sum(microseconds) / count
+        variance = sum((value - mean) ** 2 for value in microseconds) / count
+        shown = {*range(0, count, math.ceil(count / _SCATTER_POINTS)), microseconds.index(slowest)}
+        return cls(
+            min_ms=min(microseconds) / 1000,
+            max_ms=slowest / 1000,
+            mean_ms=mean / 1000,
+            stddev_ms=math.sqrt(variance) / 1000,
+            scatter=[(index, microseconds[index] / 1000) for index in sorted(shown)],
+        )
 
 
 class Stream(Outcomes):
@@ -54,6 +86,8 @@ class Stream(Outcomes):
     stop: float | None = None  # when it stopped, if before the sample's end
     latency: Histogram = Histogram()
     mean_ms: float | None = None
+    impossible: int = 0  # answers whose latency cannot be true, which no latency figure includes
+    spread: Spread | None = None
     handshake_time: Histogram = Histogram()
     rcodes: dict[str, int] = {}
     tls: dict[str, dict[str, int]] = {}  # handshakes by version, suite, group and signature
@@ -97,6 +131,9 @@ class Sample(Record):
     max_rate_per_s: float | None = None
     upstream_queries: dict[str, int] = {}  # by lab zone
     upstream_nxdomains: dict[str, int] = {}  # those of them that were answered with NXDOMAIN
+    wire_packets: int | None = None  # all that crossed the lab's loopback, upstream included
+    wire_bytes: int | None = None  # the same, with IP headers
+    suite_ns: dict[str, int] = {}  # the patched daemon's own timing of sealing 532 bytes
     generator_limited: list[str] = []  # the reasons, if it was
     usage: list[Usage] = []
     readings: list[Reading] = []
@@ -124,6 +161,33 @@ class Case(Record):
     settings: dict[str, Any] = {}
 
 
+class Reuse(Record):
+    """A trace, replayed against one idle timeout."""
+
+    timeout: float
+    hit_percent: float
+    quartiles: tuple[float, float, float]  # of the connections open at once
+    peak: int
+
+
+class Trace(Record):
+    source: str | None  # the capture's name; None if the trace was generated
+    queries: int
+    clients: int
+    seconds: float
+    out_of_order: int  # queries stamped earlier than the one before them
+    impossible: int  # queries stamped so far from all others that they were left out
+    reuse: list[Reuse]
+
+
+class Study(Record):
+    """Marks a run that repeats a paper's experiment."""
+
+    name: str
+    size: Size
+    trace: Trace | None = None
+
+
 class Result(Record):
     format: str = FORMAT
     version: int = VERSION
@@ -138,6 +202,7 @@ class Result(Record):
     servers: dict[str, dict[str, Any]]
     cases: list[Case]
     notes: list[str] = []
+    study: Study | None = None
     samples: list[Sample] = []
 
     def samples_of(self, case: str, server: str) -> list[Sample]:

@@ -24,6 +24,7 @@ _KNOWN_COLOURS = {
     "bind": "#009e73",
     "dnsdist": "#cc79a7",
     "knot": "#e69f00",
+    "powerdns": "#cc79a7",
 }
 _OTHER_COLOURS = ("#56b4e9", "#6a3d9a", "#222222", "#8a9a00", "#e7298a", "#17becf", "#888888")
 _LEVEL_COLOURS = dict(zip(LEVELS, ("#e3f1e3", "#fdf0c4", "#f9d9d4"), strict=True))
@@ -109,7 +110,7 @@ def timeline(result: Result, case: Case) -> Figure | None:
         for axes, label in zip(column, labels, strict=True):
             _dress(axes, label)
             axes.set_xlim(0, max(map(_end, samples)))
-            _shade_levels(axes, shaded)
+            shade_levels(axes, shaded)
         column[0].set_title(name if len(names) > 1 else "")
         column[-1].set_xlabel("time (s)")
     extras: list[Artist] = [
@@ -221,11 +222,12 @@ def _dress(axes: Axes, label: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _shade_levels(axes: Axes, sample: Sample) -> None:
+def shade_levels(axes: Axes, sample: Sample) -> None:
     changes = summary.level_changes(sample)
     ends = [*(time for time, _ in changes[1:]), _end(sample)]
     for (start, level), end in zip(changes, ends, strict=False):
-        axes.axvspan(start, end, color=_LEVEL_COLOURS[level], linewidth=0, zorder=0)
+        colour = _LEVEL_COLOURS[level]
+        axes.axvspan(start, end, color=colour, linewidth=0, zorder=0, label=f"level {level}")
 
 
 def _legend(figure: Figure, result: Result, case: Case, extras: list[Artist]) -> None:

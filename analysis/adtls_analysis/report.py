@@ -8,8 +8,9 @@ from pathlib import Path
 
 import jinja2
 import matplotlib
+from matplotlib.figure import Figure
 
-from adtls_analysis import export, plots, summary, tables
+from adtls_analysis import export, plots, studies, summary, tables
 from adtls_analysis.metrics import describe
 from adtls_analysis.model import Case, Result
 
@@ -26,7 +27,10 @@ def write(result: Result, folder: Path) -> list[Path]:
     """Gives the paths of the PNG plots."""
     export.write_csv(result, folder)
     cases = [case for case in result.cases if result.servers_of(case.name)]
-    pictures = {case.name: _draw(result, case, folder / "plots") for case in cases}
+    account = studies.account(result)
+    # A study has figures of its own, and too many cases to plot one by one.
+    pictures = {c.name: [] if account else _draw(result, c, folder / "plots") for c in cases}
+    figures = _draw_study(result, folder / "plots")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     template = resources.files("adtls_analysis").joinpath("report.html").read_text("utf-8")
@@ -35,12 +39,14 @@ def write(result: Result, folder: Path) -> list[Path]:
         cases=cases,
         servers=_servers_run(result),
         pictures=pictures,
+        account=account,
+        figures=figures,
         colours=plots.colours(result),
         summary=summary,
         describe=describe,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
-    return [path for paths in pictures.values() for path in paths]
+    return [*figures, *(path for paths in pictures.values() for path in paths)]
 
 
 def text(result: Result, *, as_markdown: bool = False) -> str:
@@ -55,7 +61,8 @@ def text(result: Result, *, as_markdown: bool = False) -> str:
             if any(figures):
                 title = f"{describe(key).label} ({describe(key).unit})"
                 rows.append([case.name, title, *(f.text if f else "" for f in figures)])
-    parts = [table(rows)]
+    account = studies.account(result)
+    parts = account.text(as_markdown=as_markdown) if account else [table(rows)]
     if checks := summary.checks(result):
         body = [[check.case, check.claim, check.measured, check.outcome] for check in checks]
         parts.append(table([["case", "target", "measured", "outcome"], *body]))
@@ -79,7 +86,21 @@ def _draw(result: Result, case: Case, folder: Path) -> list[Path]:
         for kind, plot in _PLOTS.items():
             if figure := plot(result, case):
                 written.append(folder / f"{stem}-{kind}.png")
-                figure.savefig(written[-1], dpi=110)
-                figure.set_layout_engine("none")  # laying out once more would double the time
-                figure.savefig(written[-1].with_suffix(".svg"))
+                _save(figure, written[-1])
     return written
+
+
+def _draw_study(result: Result, folder: Path) -> list[Path]:
+    written = []
+    with matplotlib.rc_context(_STYLE):
+        for name, figure in studies.figures(result):
+            folder.mkdir(exist_ok=True)
+            written.append(folder / f"{name}.png")
+            _save(figure, written[-1])
+    return written
+
+
+def _save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, dpi=110)
+    figure.set_layout_engine("none")  # laying out once more would double the time
+    figure.savefig(path.with_suffix(".svg"))

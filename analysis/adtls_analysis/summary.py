@@ -186,6 +186,11 @@ def caveats(result: Result) -> list[str]:
                 )
             if wrong := sum(stream.wrong for sample in samples for stream in sample.streams):
                 found.append(f"{case.name} on {server}: {wrong:,} answers were wrong.")
+            if odd := sum(stream.impossible for sample in samples for stream in sample.streams):
+                found.append(
+                    f"{case.name} on {server}: {odd:,} answers had an impossible latency. "
+                    "They count as answered, and in no figure of latency."
+                )
             if late := sum(sample.metrics.get("recovered_percent") == 0 for sample in samples):
                 found.append(
                     f"{case.name} on {server} had not recovered by the end in {late} of "

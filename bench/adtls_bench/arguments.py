@@ -65,6 +65,22 @@ def _add_run(run: argparse.ArgumentParser) -> None:
     add("--address", metavar="IP[@PORT]", help="test a server that is already running")
     add("--port", metavar="TRANSPORT=PORT", type=_port, action="append", help="as in dot=8853")
     add("--allow-remote", action="store_true", help="permit a server outside loopback")
+    size = run.add_mutually_exclusive_group().add_argument
+    size(
+        "--full",
+        dest="size",
+        action="store_const",
+        const="full",
+        help="a study at its paper's size",
+    )
+    size(
+        "--tiny",
+        dest="size",
+        action="store_const",
+        const="tiny",
+        help="a study in seconds, as a test",
+    )
+    add("--trace", metavar="FILE", type=Path, help="a pcap for the study connection-reuse")
     add("--plan", action="store_true", help="check the scenario, show what would run, and stop")
 
 
@@ -100,6 +116,13 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     compare.add_argument("--scenario", help="what two builds run (default: regression)")
     _add_run_options(compare)
+
+    zones = command("zones", "write a scenario's zone files, for a server that you run yourself")
+    zones.add_argument("scenario", help="a built-in name or a TOML file")
+    zones.add_argument("folder", metavar="DIR", type=Path, help="where they go")
+    zones.add_argument(
+        "--full", dest="size", action="store_const", const="full", help="at a study's paper's size"
+    )
 
     fetch = command("fetch", "unpack Debian's NSD or a peer, without installing it")
     fetch.add_argument("packages", nargs="+", choices=list(packages.PROGRAMS))

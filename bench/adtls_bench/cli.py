@@ -1,6 +1,7 @@
 """The `adtls-bench` command. Plotting and statistics are imported late, since that is slow."""
 
 import argparse
+import dataclasses
 import os
 import re
 import signal
@@ -13,8 +14,8 @@ from pydantic import ValidationError
 
 from adtls_analysis import store, tables
 from adtls_analysis.errors import AnalysisError
-from adtls_analysis.model import Result
-from adtls_bench import arguments, network, packages, paths, plan, scenario_file
+from adtls_analysis.model import Result, Size
+from adtls_bench import arguments, network, packages, paths, plan, scenario_file, studies, zones
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import BUILT_IN_SERVERS, Scenario, Server, overlay
 
@@ -28,7 +29,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)
-    commands = {"list": _list, "run": _run, "report": _report, "compare": _compare, "fetch": _fetch}
+    commands = {
+        "list": _list,
+        "run": _run,
+        "report": _report,
+        "compare": _compare,
+        "zones": _zones,
+        "fetch": _fetch,
+    }
     try:
         return commands[options.command](options)
     except KeyboardInterrupt:
@@ -55,8 +63,8 @@ def _complain(message: str) -> None:
 
 def _list(_: argparse.Namespace) -> int:
     rows = [["scenario", "takes", "what it measures"]]
-    for name, path in scenario_file.built_in().items():
-        planned = plan.make(name, scenario_file.read(path), plan.Choices())
+    for name in [*scenario_file.built_in(), *studies.NAMES]:
+        planned = plan.make(*_read_scenario(name), plan.Choices())
         rows.append([name, planned.length_in_words, planned.scenario.description])
     print(tables.plain(rows), f"servers: {', '.join(BUILT_IN_SERVERS)}", sep="\n\n")
     return FINE
@@ -65,6 +73,17 @@ def _list(_: argparse.Namespace) -> int:
 def _fetch(options: argparse.Namespace) -> int:
     for package in options.packages:
         print(f"{package} is unpacked in {packages.fetch(package)}")
+    return FINE
+
+
+def _zones(options: argparse.Namespace) -> int:
+    from adtls_bench import runner
+
+    planned = plan.make(*_read_scenario(options.scenario, options.size), plan.Choices())
+    options.folder.mkdir(parents=True, exist_ok=True)
+    files = zones.build(runner.zones_used(planned), options.folder.absolute(), signed=True)
+    for file in zones.with_members(files[2:]):
+        print(f"{file.name} is in {tables.printable(str(file.path))}")
     return FINE
 
 
@@ -85,7 +104,9 @@ def _run(options: argparse.Namespace) -> int:
         ports={} if options.address else ports,
         allow_remote=options.allow_remote,
     )
-    planned = plan.make(*_read_scenario(options.scenario), choices)
+    planned = plan.make(*_read_scenario(options.scenario, options.size), choices)
+    if options.trace and options.scenario != studies.READS_TRACES:
+        raise BenchError(f"--trace is for the study {studies.READS_TRACES}")
     if options.plan:
         _show_plan(planned)
         return FINE
@@ -104,8 +125,12 @@ def _running_server(text: str, ports: dict[str, int]) -> Server:
         raise BenchError(f"--address {text}: give an IP address, as in 127.0.0.1@853") from None
 
 
-def _read_scenario(name: str) -> tuple[str, Scenario]:
-    path = scenario_file.find(name)
+def _read_scenario(name: str, size: Size | None = None) -> tuple[str, Scenario]:
+    if name in studies.NAMES:
+        return name, studies.scenario(name, size or "default")
+    path = scenario_file.find(name, studies.NAMES)
+    if size:
+        raise BenchError(f"--{size} is for the studies: {', '.join(studies.NAMES)}")
     return re.sub(r"[^\w.-]", "_", path.stem)[:100], scenario_file.read(path)
 
 
@@ -123,6 +148,9 @@ def _carry_out(planned: plan.Plan, options: argparse.Namespace) -> tuple[Result,
     isolated = wanted and network.enter_namespace(options.words)
     from adtls_bench import runner
 
+    if options.command == "run" and options.scenario in studies.NAMES:
+        study = studies.record(options.scenario, options.size or "default", options.trace)
+        planned = dataclasses.replace(planned, study=study)
     outcome = runner.run(planned, options.out, isolated=isolated)
     if outcome.stopped_by is None:
         return outcome.result, outcome.folder, FINE

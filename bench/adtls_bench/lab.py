@@ -12,6 +12,7 @@ import psutil
 from adtls_bench import control, network, packages, zones
 from adtls_bench.process import Child
 from adtls_bench.scenario import Zone
+from adtls_bench.zones import ZoneFile
 
 _STATS_SECONDS = 10
 
@@ -55,6 +56,10 @@ class Lab:
     def uses_stubs(self) -> bool:
         """Referrals always lead to port 53, so on another port each zone must be named."""
         return self.port != 53
+
+    @property
+    def stubs(self) -> list[ZoneFile]:
+        return zones.with_members(self.zones) if self.uses_stubs else []
 
     @property
     def root_hints(self) -> Path:
@@ -121,11 +126,15 @@ def _await_zone(child: Child, zone: zones.ZoneFile, port: int, delay: float) -> 
         reply = network.ask(zone.address, port, zone.name, "SOA", 0.5 + delay)
         return bool(reply and reply.answer)
 
-    child.wait_until(answers)
+    child.wait_until(answers, zone.load_seconds)
 
 
 def _nsd_conf(zone: zones.ZoneFile, address: str, lab: Lab) -> str:
     stem = lab.folder / zone.address
+    served = "".join(
+        f'zone:\n  name: "{entry.name}"\n  zonefile: "{entry.path}"\n'
+        for entry in (zone, *zone.members)
+    )
     return f"""\
 server:
   ip-address: {address}@{lab.port}
@@ -147,7 +156,4 @@ server:
 remote-control:
   control-enable: yes
   control-interface: "{stem}.control"
-zone:
-  name: "{zone.name}"
-  zonefile: "{zone.path}"
-"""
+{served}"""

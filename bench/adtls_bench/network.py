@@ -10,6 +10,7 @@ import struct
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import dns.exception
 import dns.message
@@ -39,6 +40,16 @@ def enter_namespace(arguments: Sequence[str]) -> bool:
             sys.stdout.flush()
             os.execv(prefix[0], [*prefix, sys.executable, "-m", "adtls_bench", *arguments])
     return False
+
+
+def loopback_traffic() -> tuple[int, int]:
+    """Packets and IP bytes so far. They are the lab's own only in its namespace."""
+    for line in Path("/proc/net/dev").read_text().splitlines():
+        name, _, counters = line.partition(":")
+        if name.strip() == "lo":
+            size, packets = counters.split()[:2]
+            return int(packets), int(size)
+    raise BenchError("/proc/net/dev lists no loopback interface")
 
 
 def raise_descriptor_limit() -> None:

@@ -10,7 +10,14 @@ from pathlib import Path
 from adtls_bench import paths
 from adtls_bench.errors import BenchError
 
-PROGRAMS = {"nsd": "nsd", "bind9": "named", "dnsdist": "dnsdist", "knot-resolver": "kresd"}
+PROGRAMS = {
+    "nsd": "nsd",
+    "bind9": "named",
+    "dnsdist": "dnsdist",
+    "knot-resolver": "kresd",
+    "pdns-backend-sqlite3": "pdns_server",  # brings the server with it
+    "pdns-recursor": "pdns_recursor",
+}
 _APT_SECONDS = 600
 
 

@@ -11,6 +11,8 @@ _DEBIAN_PACKAGE = {
     "resperf": "dnsperf",
     "ldns-keygen": "ldnsutils",
     "ldns-signzone": "ldnsutils",
+    "nsupdate": "bind9-dnsutils",
+    "ip": "iproute2",
     "taskset": "util-linux",
     "setpriv": "util-linux",
     "apt-get": "apt",

@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from adtls_analysis.model import Study
 from adtls_bench.errors import BenchError
-from adtls_bench.scenario import Case, Scenario, Server, Workload, overlay
+from adtls_bench.scenario import LOCAL_ZONE, Case, Scenario, Server, Workload, overlay
 
 LEAST_PAIRED_ROUNDS = 6  # fewer cannot reach a p-value of 0.05
 _SAMPLE_OVERHEAD_SECONDS = 0.4
@@ -54,6 +55,7 @@ class Plan:
     servers: dict[str, Server]
     steps: list[Step]
     allow_remote: bool
+    study: Study | None = None
 
     @property
     def seconds(self) -> float:
@@ -96,11 +98,9 @@ def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
     known = scenario.known_servers | choices.extra_servers
     _require_known("server", choices.servers, list(known))
     _require_known("case", choices.cases, [case.name for case in scenario.case])
-    cases = [
-        _adjusted(case, choices)
-        for case in scenario.case
-        if not choices.cases or case.name in choices.cases
-    ]
+    chosen = [case for case in scenario.case if not choices.cases or case.name in choices.cases]
+    needed = {case.name for case in chosen} | {case.scale.case for case in chosen if case.scale}
+    cases = [_adjusted(case, choices) for case in scenario.case if case.name in needed]
     steps = list(_steps(scenario, cases, known, choices))
     if not steps:
         raise BenchError("none of the chosen cases runs on the chosen servers")
@@ -113,8 +113,30 @@ def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
                 f"{server.address} is outside loopback, and the load could take it down; "
                 "if the server is yours to test, add --allow-remote"
             )
+    for step in steps:
+        _require_able(step)
     ran = [case for case in cases if any(step.case is case for step in steps)]
     return Plan(name, scenario, ran, servers, steps, choices.allow_remote)
+
+
+def _require_able(step: Step) -> None:
+    case, server = step.case, step.server
+    tsig = any(clients.tsig for clients in case.clients)
+    if server.address:
+        cause = "only a server in the lab has" if tsig or case.updates else ""
+    elif (tsig or case.updates) and server.kind != "bind":
+        cause = "only BIND has"
+    else:
+        cause = ""
+    if cause:
+        raise BenchError(f"{case.name} on {step.name}: {cause} TSIG and dynamic updates")
+    if case.updates and not server.authoritative:
+        raise BenchError(f"{case.name} on {step.name}: updates need authoritative = true")
+    if server.authoritative and not server.address:
+        if server.kind not in ("unbound", "bind", "powerdns"):
+            raise BenchError(f"{case.name} on {step.name}: {server.kind} is never authoritative")
+        if case.workloads[0].zone == LOCAL_ZONE:
+            raise BenchError(f"{case.name} on {step.name}: {LOCAL_ZONE} has no file to serve")
 
 
 def _require_known(what: str, names: Sequence[str], known: list[str]) -> None:
@@ -165,9 +187,14 @@ def _steps(
 ) -> Iterator[Step]:
     """Servers take turns, in an order that reverses each round, so that drift favours none."""
     rounds = {case.name: choices.rounds or case.rounds or scenario.rounds for case in cases}
-    for index in range(max(rounds.values())):
+    yardsticks = [(c.scale.case, c.scale.server) for c in cases if c.scale and c.scale.server]
+    # Scaled cases come last, when what they are scaled to is known.
+    for scaled, index in itertools.product((False, True), range(max(rounds.values()))):
         for case in cases:
-            names = _names_for(case, scenario, choices) if index < rounds[case.name] else []
+            if index >= rounds[case.name] or bool(case.scale) != scaled:
+                continue
+            names = _names_for(case, scenario, choices)
+            names += dict.fromkeys(s for c, s in yardsticks if c == case.name and s not in names)
             for name in reversed(names) if index % 2 else names:
                 server = Server()
                 for layer in (scenario.setup, case.setup, known[name]):

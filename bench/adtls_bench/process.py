@@ -95,12 +95,12 @@ class Child:
             cause = f"signal {-status}" if status < 0 else f"exit status {status}"
             raise self.failure(f"died ({cause})")
 
-    def wait_until(self, ready: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _START_SECONDS
+    def wait_until(self, ready: Callable[[], bool], seconds: float = _START_SECONDS) -> None:
+        deadline = time.monotonic() + seconds
         while not ready():
             self.check_alive()
             if time.monotonic() > deadline:
-                raise self.failure(f"did not answer within {_START_SECONDS} s")
+                raise self.failure(f"did not answer within {seconds:.0f} s")
             time.sleep(0.005)
 
     def wait(self, seconds: float) -> tuple[int, float]:

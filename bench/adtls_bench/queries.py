@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from adtls_bench import workload, zones
+from adtls_bench import mixes, workload
 from adtls_bench.scenario import Case, Clients, Workload, Zone
 
 _CACHED_QUERIES = 10_000
@@ -35,27 +35,19 @@ class QueryFiles:
         return self._made[key]
 
     def _make(self, spec: Workload, count: int, path: Path) -> QueryFile:
-        unique = not spec.file and spec.miss_share + spec.nxdomain_share > 0
+        unique = not spec.file and spec.miss_share + spec.nxdomain_share + spec.flood_share > 0
+        if spec.distinct and not spec.file:
+            made = workload.write_queries(mixes.data_set(spec, self._zones), path)
+            warm = path if spec.warm else None
+            return QueryFile(path, made.count, made.sha256, warm, unique and not warm)
         if spec.file:
             made = workload.normalise(Path(spec.file), path)
             with path.open() as file:
                 lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
         else:
-            zone = self._zones.get(spec.zone) or Zone(name=spec.zone, names=spec.names)
-            size = min(spec.names, zone.names)
-            names = list(zones.host_names(spec.zone, size, scattered=zone.scattered))
-            mix = workload.ZipfMix(
-                names=names,
-                count=count,
-                seed=spec.seed,
-                exponent=spec.exponent,
-                miss_share=spec.miss_share,
-                miss_zones=[f"{zones.WILDCARD_LABEL}.{spec.zone}"],
-                nxdomain_share=spec.nxdomain_share,
-                nxdomain_zones=[spec.zone],
-            )
-            made = workload.write_zipf_mix(mix, path)
-            lines = [f"{name} A\n" for name in names[:_MAX_WARMED]]
+            mix = mixes.zipf(spec, self._zones, count)
+            made = workload.write_queries(mixes.flooded(mix, spec, self._zones), path)
+            lines = [f"{name} A\n" for name in mix.names[:_MAX_WARMED]]
         warm_up = path.with_suffix(".warm") if spec.warm else None
         if warm_up:
             warm_up.write_text("".join(lines))
@@ -63,10 +55,10 @@ class QueryFiles:
 
 
 def _enough(case: Case, clients: Clients, spec: Workload) -> int:
-    if spec.miss_share + spec.nxdomain_share == 0:
+    if spec.miss_share + spec.nxdomain_share + spec.flood_share == 0:
         return min(max(_CACHED_QUERIES, 5 * spec.names), _MAX_GENERATED)
     peaks = [max(p.rate or 0, p.end_rate or 0) for p in clients.phases] or [clients.rate or 0]
-    rate = max(peak or _ASSUMED_MISSES_PER_S for peak in peaks)
+    rate = max(peak if peak and not case.scale else _ASSUMED_MISSES_PER_S for peak in peaks)
     trials = case.search.steps if case.search else 1
     seconds = (case.duration + case.warmup + case.cooldown) * trials
     return min(int(1.2 * rate * seconds) + 100, _MAX_GENERATED)

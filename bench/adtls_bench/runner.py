@@ -1,5 +1,6 @@
 """Carries out a plan, and keeps what was finished whatever happens."""
 
+import dataclasses
 import datetime
 import itertools
 import os
@@ -11,7 +12,18 @@ from importlib import metadata
 from pathlib import Path
 
 from adtls_analysis import model, store
-from adtls_bench import lab, loadgen, machine, network, packages, paths, process, servers
+from adtls_bench import (
+    lab,
+    loadgen,
+    machine,
+    network,
+    obstacles,
+    packages,
+    paths,
+    process,
+    scaling,
+    servers,
+)
 from adtls_bench.drivers import dnsperf
 from adtls_bench.errors import BenchError
 from adtls_bench.plan import Plan
@@ -19,6 +31,7 @@ from adtls_bench.progress import Progress
 from adtls_bench.queries import QueryFiles
 from adtls_bench.sampling import Sampler
 from adtls_bench.scenario import Case, Zone
+from adtls_bench.sharing import SharedServers
 
 _LONGEST_TEMPORARY_FOLDER = 50  # a Unix socket's path has room for 107 bytes
 
@@ -33,6 +46,7 @@ class Outcome:
 def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
     """Raises if nothing was finished. Otherwise the outcome tells what stopped the run."""
     network.raise_descriptor_limit()
+    plan, left_out = obstacles.avoided(plan, isolated=isolated)
     cores = lab.available_cores()
     parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
     with ExitStack() as stack:
@@ -40,6 +54,7 @@ def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="adtls-", dir=parent)))
         queries = QueryFiles(work, plan.scenario.zones)
         result = _empty_result(plan, queries, isolated)
+        result.notes += left_out
         folder = claim_folder(out, plan.name)
         stack.callback(_release_if_unused, folder)
         print(f"Running {plan.name}, for about {plan.length_in_words}.", file=sys.stderr)
@@ -49,7 +64,7 @@ def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
             cpus = lab.Cores.split(cores, max(step.server.workers for step in plan.steps)).load
             cpus = cpus if len(cpus) < len(cores) else cores[:1]
             world = stack.enter_context(
-                lab.running(_zones_used(plan), work, cpus, signed=signed, isolated=isolated)
+                lab.running(zones_used(plan), work, cpus, signed=signed, isolated=isolated)
             )
 
         def note(text: str) -> None:
@@ -57,7 +72,10 @@ def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
                 result.notes.append(text)
 
         progress = stack.enter_context(Progress(plan))
-        sampler = Sampler(world, work, queries, cores, plan.allow_remote, progress.reading, note)
+        shared = stack.enter_context(SharedServers(plan.steps))
+        sampler = Sampler(
+            world, work, queries, cores, plan.allow_remote, progress.reading, note, shared
+        )
         stopped_by = _take_samples(plan, sampler, progress, result, folder)
     return Outcome(result, folder, stopped_by)
 
@@ -67,7 +85,8 @@ def _take_samples(
 ) -> BaseException | None:
     try:
         for _, groups in itertools.groupby(plan.groups, key=lambda group: group[0].round):
-            for group in groups:
+            for planned in groups:
+                group = [dataclasses.replace(s, case=scaling.scaled(s, result)) for s in planned]
                 with ExitStack() as stack:
                     progress.begin(group[0])
                     jobs = [stack.enter_context(sampler.prepared(step)) for step in group]
@@ -118,18 +137,18 @@ def _release_if_unused(folder: Path) -> None:
             folder.rmdir()
 
 
-def _zones_used(plan: Plan) -> list[Zone]:
+def zones_used(plan: Plan) -> list[Zone]:
     """A user's queries may name any of the scenario's zones."""
     workloads = [workload for case in plan.cases for workload in case.workloads]
     everything = any(workload.file for workload in workloads)
-    used = {workload.zone for workload in workloads}
+    used = {zone for workload in workloads for zone in (workload.zone, *workload.flood_zones)}
     return [zone for name, zone in plan.scenario.zones.items() if everything or name in used]
 
 
 def _tool_versions(plan: Plan) -> dict[str, str]:
     tools = {"adtls-bench": metadata.version("adtls-bench"), "dnsperf": dnsperf.version()}
-    if any(case.tool == "resperf" for case in plan.cases):
-        paths.require_program("resperf")
+    for tool in sorted({case.tool for case in plan.cases} & {"resperf", "nsupdate"}):
+        paths.require_program(tool)
     if any(case.tool == "loadgen" for case in plan.cases):
         loadgen.find_loadgen()
     if plan.needs_lab:
@@ -166,6 +185,7 @@ def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Resu
         servers=about,
         cases=cases,
         notes=notes,
+        study=plan.study,
     )
 
 

@@ -5,23 +5,25 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from adtls_analysis import metrics
 from adtls_analysis.model import Reading, Sample
-from adtls_bench import drivers, servers
+from adtls_bench import control, drivers, link, network, servers
 from adtls_bench.drivers import dnsperf
 from adtls_bench.drivers.base import Job
 from adtls_bench.errors import BenchError
 from adtls_bench.lab import Cores, Lab
 from adtls_bench.plan import Step
 from adtls_bench.queries import QueryFiles
-from adtls_bench.scenario import LOCAL_ZONE
+from adtls_bench.scenario import LOCAL_ZONE, Transport
 from adtls_bench.servers.base import Running, Site
+from adtls_bench.sharing import SharedServers
 from adtls_bench.watch import Watcher
 
+_CONTROL_SECONDS = 2
 _INTRUDING_SHARE = 0.15
 
 
@@ -34,6 +36,7 @@ class Sampler:
     allow_remote: bool
     on_reading: Callable[[Reading], None]
     on_note: Callable[[str], None]
+    shared: SharedServers
 
     @contextmanager
     def prepared(self, step: Step) -> Iterator[Job]:
@@ -44,27 +47,41 @@ class Sampler:
             self.on_note(f"{case.name}: the server shared its cores with the load.")
         with (
             tempfile.TemporaryDirectory(dir=self.folder) as scratch,
-            self._server(step, Path(scratch), cores) as server,
+            self.shared.lease(step, lambda used: self._server(step, used, cores)) as lease,
         ):
+            server = lease.server
             files = [self.queries.of(case, clients) for clients in case.clients]
             job = Job(case, server, files, Path(scratch), cores.load, step.round, self.allow_remote)
             try:
                 for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
-                    dnsperf.warm(job, names, server.warm_up_transport or case.clients[0].transport)
-                yield job
+                    if names not in lease.warmed and not step.server.authoritative:
+                        transport = server.warm_up_transport or case.clients[0].transport
+                        dnsperf.warm(job, names, transport)
+                        lease.warmed.add(names)
+                with link.delayed(job) if case.round_trip else nullcontext(job) as linked:
+                    yield linked
             except BenchError:
                 server.check_alive()  # a dead server explains whatever the tool said
                 raise
 
-    def _server(self, step: Step, folder: Path, cores: Cores) -> AbstractContextManager[Running]:
-        transports = {clients.transport for clients in step.case.clients}
+    @contextmanager
+    def _server(self, step: Step, transports: set[Transport], cores: Cores) -> Iterator[Running]:
         if step.server.address:
-            return nullcontext(servers.reach(step.server, transports))
+            yield servers.reach(step.server, transports)
+            return
         assert self.lab
         local = max((w.names for w in step.case.workloads if w.zone == LOCAL_ZONE), default=0)
         ports = servers.choose_ports(step.server)
-        site = Site(self.lab, folder, cores.server, ports, transports, local)
-        return servers.started(step.name, step.server, site)
+        held = None
+        if step.server.authoritative:
+            held = next(z for z in self.lab.zones if z.name == f"{step.case.workloads[0].zone}.")
+        updates = bool(step.case.updates)
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            site = Site(
+                self.lab, Path(folder), cores.server, ports, transports, local, held, updates
+            )
+            with servers.started(step.name, step.server, site) as server:
+                yield server
 
     @contextmanager
     def _noticing_intruders(self, step: Step, job: Job) -> Iterator[None]:
@@ -92,9 +109,15 @@ class Sampler:
             read_lab = lab.queries_served
             job = dataclasses.replace(job, after_warmup=lambda: served_before.update(read_lab()))
         rss_before = job.server_rss()
+        costs = control.suite_costs(server.control, _CONTROL_SECONDS) if server.control else {}
         watcher = Watcher(server, step.seconds, job.step, self.on_reading)
         with self._noticing_intruders(step, job), watcher:
+            before = network.loopback_traffic()
             measured = drivers.drive(job)
+            packets, size = (b - a for a, b in zip(before, network.loopback_traffic(), strict=True))
+        # Only then is all that crossed loopback part of the sample.
+        alone = self.lab and not self.lab.uses_stubs and not (case.search or case.round_trip)
+        whole = alone and (case.tool != "loadgen" or not (case.warmup or case.cooldown))
         server.check_alive()
         for daemon in self.lab.daemons if self.lab else []:
             daemon.check_alive()
@@ -133,6 +156,9 @@ class Sampler:
             upstream_nxdomains={
                 z: served[z].nxdomains - served_before[z].nxdomains for z in counted
             },
+            wire_packets=packets if whole else None,
+            wire_bytes=size if whole else None,
+            suite_ns=costs,
             generator_limited=measured.generator_limited,
             usage=watcher.usage(measured.start, measured.start + max(ends, default=0)),
             readings=watcher.readings(measured.start),

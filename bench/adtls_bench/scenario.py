@@ -54,10 +54,14 @@ class Setup(Table):
 
     certificate: KeyType = "ecdsa"
     second_certificate: KeyType | None = None
+    ticket_key: bool = False  # Unbound: a key file for tickets, as servers that share them have
     workers: int = Field(default=1, ge=1, le=256)
     slots: Count = 1000
     idle_timeout: Seconds = 120
     dnssec: bool = False
+    authoritative: bool = False  # serves the workload's zone itself, and resolves nothing
+    cache_mb: int = Field(default=256, ge=16, le=65536)
+    in_order: bool = False  # dnsdist: finishes a connection's query before it reads the next
     ports: dict[Transport, Port] = {}
     options: list[Line] = []
     env: dict[Variable, Line] = {}
@@ -65,7 +69,7 @@ class Setup(Table):
 
 class Server(Setup):
     base: Name | None = None
-    kind: Literal["unbound", "bind", "dnsdist", "knot"] = "unbound"
+    kind: Literal["unbound", "bind", "dnsdist", "knot", "powerdns", "recursor"] = "unbound"
     build: Literal["ours", "stock"] = "ours"
     binary: Line | None = None
     tuned: bool = True
@@ -80,8 +84,22 @@ class Zone(Table):
     signing: Literal["none", "nsec", "nsec3"] = "none"
     names: int = Field(default=4500, ge=1, le=2_000_000)
     scattered: bool = False  # names all over the alphabet, so that a flood meets every NSEC record
-    ttl: int | None = Field(default=None, ge=1, le=86400)  # of its hosts
+    ttl: int | None = Field(default=None, ge=0, le=86400)  # of its hosts
     delay: float = Field(default=0, ge=0, le=10)  # of its server's replies
+    copies: int = Field(default=0, ge=0, le=100_000)  # NAME-0.lab and so on, on the same server
+    signed_share: Share = 1  # of the copies
+
+    @property
+    def members(self) -> list["Zone"]:
+        """The copies. The signed ones are spread evenly among them."""
+        share, stem = self.signed_share, self.name.removesuffix(".lab")
+        return [
+            self.model_copy(
+                update={"name": f"{stem}-{index}.lab", "copies": 0}
+                | ({} if int((index + 1) * share) > int(index * share) else {"signing": "none"})
+            )
+            for index in range(self.copies)
+        ]
 
 
 class Workload(Table):
@@ -94,11 +112,18 @@ class Workload(Table):
     count: int | None = Field(default=None, ge=1, le=10_000_000)
     seed: int = 1
     warm: bool = True
+    distinct: bool = False  # a data set: no name comes twice, and the warm-up asks them all
+    flood_share: Share = 0  # of all queries: random names, spread evenly over `flood_zones`
+    flood_zones: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> "Workload":
         if self.miss_share + self.nxdomain_share > 1:
             raise ValueError("miss_share and nxdomain_share add up to more than 1")
+        if self.flood_share and not self.flood_zones:
+            raise ValueError("flood_share needs flood_zones")
+        if self.distinct and (not self.count or self.miss_share):
+            raise ValueError("distinct needs a count, and takes no miss_share")
         if self.zone == LOCAL_ZONE and self.miss_share:
             raise ValueError(f"{LOCAL_ZONE} is local data, which cannot miss the cache")
         return self
@@ -148,6 +173,7 @@ class Clients(Table):
     groups: Line | None = None
     signature_algorithms: Line | None = None
     server_name: Line | None = None
+    tsig: bool = False  # not with the load generator, and only BIND has the key
 
     @model_validator(mode="after")
     def _check(self) -> "Clients":
@@ -160,14 +186,14 @@ class Clients(Table):
 
 _DNSPERF_KEYS = frozenset(
     {"name", "transport", "mode", "workload", "connections", "in_flight", "rate", "phases"}
-    | {"deadline", "dnssec_ok", "doh_get"}
+    | {"deadline", "dnssec_ok", "doh_get", "tsig"}
 )
 
 
 class Search(Table):
     """Looks for the highest rate of the first population that keeps within both bounds."""
 
-    low: Annotated[Rate, Field(ge=1)] = 1000
+    low: Annotated[Rate, Field(gt=0)] = 1000
     high: Rate = 500_000
     steps: int = Field(default=7, ge=2, le=30)
     max_loss_percent: float = Field(default=0.1, ge=0, lt=100)
@@ -178,6 +204,13 @@ class Search(Table):
         if self.low >= self.high:
             raise ValueError("low must be below high")
         return self
+
+
+class Scale(Table):
+    """Makes a case's rates multiples of the throughput that another case measured."""
+
+    case: Name
+    server: Name | None = None  # by default, each server's own
 
 
 class Target(Table):
@@ -198,7 +231,7 @@ class Target(Table):
 class Case(Table):
     name: Name
     description: str = ""
-    tool: Literal["loadgen", "dnsperf", "resperf"] = "loadgen"
+    tool: Literal["loadgen", "dnsperf", "resperf", "nsupdate"] = "loadgen"
     servers: Names = []
     rounds: Rounds | None = None
     seconds: Seconds | None = None
@@ -210,6 +243,13 @@ class Case(Table):
         list[Clients], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
     ] = Field(default=[Clients()], min_length=1, max_length=16)
     search: Search | None = None
+    scale: Scale | None = None
+    once: bool = False  # one pass through the queries, which `seconds` only estimates
+    updates: Count | None = None  # sends this many dynamic updates, and no queries
+    step: Annotated[float, Field(ge=0.02, le=60)] | None = None  # of the time series
+    round_trip: Annotated[float, Field(gt=0, le=2)] | None = None  # of a delayed link
+    shares_server: Name | None = None  # samples with the same label keep one running server
+    optional: bool = False  # left out, with a note, where the machine cannot run it
     headline: list[str] = []
     targets: list[Target] = []
 
@@ -249,7 +289,14 @@ class Case(Table):
             raise ValueError("a search sets the rate itself: leave out rate and phases")
         if self.tool != "dnsperf" and any(p.connections for c in self.clients for p in c.phases):
             raise ValueError("only under dnsperf can a phase have connections of its own")
+        paced = self.search or self.clients[0].phases or self.clients[0].rate
+        if self.once and (self.tool not in ("loadgen", "dnsperf") or paced or len(names) > 1):
+            raise ValueError("once needs loadgen or dnsperf, one population, and no rate")
+        if self.tool not in ("nsupdate", "dnsperf") if self.updates else self.tool == "nsupdate":
+            raise ValueError("updates need nsupdate or dnsperf, and nsupdate needs updates")
         if self.tool == "loadgen":
+            if any(clients.tsig for clients in self.clients):
+                raise ValueError("tsig needs dnsperf, resperf or nsupdate")
             if any(phase.rate is None for c in self.clients for phase in c.phases):
                 raise ValueError("each phase needs a rate, except under dnsperf")
         else:
@@ -266,6 +313,10 @@ class Case(Table):
             raise ValueError(f'the mode {clients.mode} needs tool = "loadgen"')
         if clients.phases and self.seconds:
             raise ValueError(f"under {self.tool} the phases set the length: leave out seconds")
+        if self.tool == "nsupdate":
+            if clients.transport not in ("udp", "tcp") or clients.phases or self.search:
+                raise ValueError("nsupdate sends over udp or tcp, one update at a time")
+            return
         if self.tool == "dnsperf":
             if any(p.end_rate is not None or p.rate == 0 for p in clients.phases):
                 raise ValueError("dnsperf has no ramp and no rate of 0; use resperf or loadgen")
@@ -291,6 +342,8 @@ BUILT_IN_SERVERS = {
     "bind": Server(kind="bind"),
     "dnsdist": Server(kind="dnsdist"),
     "knot": Server(kind="knot"),
+    "powerdns": Server(kind="powerdns", authoritative=True),
+    "recursor": Server(kind="recursor"),
 }
 BUILT_IN_ZONES = (
     Zone(name="plain.lab"),

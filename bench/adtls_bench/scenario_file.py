@@ -36,7 +36,7 @@ def built_in() -> dict[str, Path]:
     return {file.stem: file for file in sorted(_BUILT_IN.glob("*.toml"))}
 
 
-def find(name: str) -> Path:
+def find(name: str, other_names: Sequence[str] = ()) -> Path:
     """A built-in scenario by its name, or else a file."""
     known = built_in()
     if name in known:
@@ -45,7 +45,8 @@ def find(name: str) -> Path:
         return Path(name)
     if "/" in name or "." in name:
         raise BenchError(f"{name}: no such file")
-    raise BenchError(f"no scenario {name!r}{_hint(name, list(known))}; see `adtls-bench list`")
+    hint = _hint(name, [*known, *other_names])
+    raise BenchError(f"no scenario {name!r}{hint}; see `adtls-bench list`")
 
 
 def read(path: Path) -> Scenario:
@@ -163,6 +164,12 @@ def _broken_references(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
             place: _Place = ["case", index, "targets"]
             yield from unknown(place, "server", [target.server, *target.versus], servers)
             yield from unknown(place, "case", [target.versus_case], cases)
+        if case.scale:
+            plain = [other.name for other in scenario.case if not other.scale]
+            yield from unknown(["case", index, "scale"], "unscaled case", [case.scale.case], plain)
+            yield from unknown(["case", index, "scale"], "server", [case.scale.server], servers)
+        flooded = [zone for workload in case.workloads for zone in workload.flood_zones]
+        yield from unknown(["case", index, "flood_zones"], "zone", flooded, list(scenario.zones))
         zones = [workload.zone for workload in case.workloads]
         yield from unknown(["case", index, "zone"], "zone", zones, [*scenario.zones, LOCAL_ZONE])
 

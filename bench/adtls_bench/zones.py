@@ -1,10 +1,14 @@
 """Zone files of the lab's hierarchy: a root, the TLD `lab`, and leaf zones."""
 
+import dataclasses
+import functools
 import itertools
+import os
 import random
 import string
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +28,12 @@ class ZoneFile:
     address: str
     path: Path
     ds: str  # the record for its parent; empty if the zone is unsigned
+    members: tuple["ZoneFile", ...] = ()  # further zones on the same server
+
+    @property
+    def load_seconds(self) -> float:
+        """The longest that a server may take to read it."""
+        return 60 + sum(zone.path.stat().st_size for zone in (self, *self.members)) / 500_000
 
 
 def host_names(zone: str, count: int, *, scattered: bool = False) -> Iterator[str]:
@@ -36,16 +46,28 @@ def host_names(zone: str, count: int, *, scattered: bool = False) -> Iterator[st
 def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFile]:
     """The root comes first. `signed` gives a chain of trust from it."""
     files = []
-    for index, zone in enumerate(leaves):
-        hosts = itertools.chain(
-            host_names(zone.name, zone.names, scattered=zone.scattered),
-            [f"*.{WILDCARD_LABEL}.{zone.name}"],
-        )
-        records = (f"{host}. {zone.ttl or TTL} A {ANSWER}" for host in hosts)
-        files.append(_write(f"{zone.name}.", 3 + index, records, zone.signing, folder))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for host, zone in enumerate(leaves, start=3):
+            write = functools.partial(_write_leaf, host=host, folder=folder)
+            first, *members = pool.map(write, [zone, *zone.members])
+            files.append(dataclasses.replace(first, members=tuple(members)))
     signing = "nsec" if signed else "none"
-    tld = _write("lab.", 2, _delegations(files), signing, folder)
+    tld = _write("lab.", 2, _delegations(with_members(files)), signing, folder)
     return [_write(".", 1, _delegations([tld]), signing, folder), tld, *files]
+
+
+def with_members(files: Iterable[ZoneFile]) -> list[ZoneFile]:
+    return [zone for file in files for zone in (file, *file.members)]
+
+
+def _write_leaf(zone: Zone, host: int, folder: Path) -> ZoneFile:
+    hosts = itertools.chain(
+        host_names(zone.name, zone.names, scattered=zone.scattered),
+        [f"*.{WILDCARD_LABEL}.{zone.name}"],
+    )
+    ttl = TTL if zone.ttl is None else zone.ttl
+    records = (f"{name}. {ttl} A {ANSWER}" for name in hosts)
+    return _write(f"{zone.name}.", host, records, zone.signing, folder)
 
 
 def apex(name: str, address: str) -> list[str]:

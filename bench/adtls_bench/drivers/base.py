@@ -31,7 +31,7 @@ class Job:
     @property
     def step(self) -> float:
         """The length of one interval of the time series."""
-        return max(0.25, round(self.case.duration / _INTERVALS * 4) / 4)
+        return self.case.step or max(0.25, round(self.case.duration / _INTERVALS * 4) / 4)
 
     def server_cpu(self) -> float | None:
         self.server.check_alive()
@@ -93,6 +93,8 @@ def joined(parts: Sequence[Measurement]) -> Measurement:
         "seconds": sum(stream.seconds for stream in streams),
         "latency": Histogram.merged(stream.latency for stream in streams),
         "mean_ms": waited / answered if answered else None,
+        "impossible": sum(stream.impossible for stream in streams),
+        "spread": streams[0].spread if len(streams) == 1 else None,
         "rcodes": dict(sum((Counter(stream.rcodes) for stream in streams), Counter())),
         "counts": dict(sum((Counter(stream.counts) for stream in streams), Counter())),
         "series": series_of(parts, 0),

@@ -1,23 +1,26 @@
 """Steady rates and phases with dnsperf, which is started once for each phase."""
 
+import itertools
 import math
 import re
 import time
 from pathlib import Path
 
 from adtls_analysis.histogram import Histogram
-from adtls_analysis.model import Interval, Stream
+from adtls_analysis.model import Interval, Spread, Stream
 from adtls_bench import paths, process
 from adtls_bench.drivers import perf_output
 from adtls_bench.drivers.base import Job, Measurement, joined
 from adtls_bench.errors import BenchError
-from adtls_bench.scenario import Clients, Phase, Transport
+from adtls_bench.scenario import MAX_SECONDS, Clients, Phase, Transport
+from adtls_bench.servers.base import TSIG_ALGORITHM, TSIG_NAME, TSIG_SECRET
 
 _CLIENTS_PER_THREAD = 256  # dnsperf drops the rest in silence
 _MAX_OUTSTANDING = 65_000
 _SHORTFALL = 0.05
 _BUSY = 0.85  # of a core
 _GRACE_SECONDS = 60
+_SLOWEST_WARMING_PER_S = 500
 
 
 def version() -> str:
@@ -35,6 +38,8 @@ def common_flags(job: Job, clients: Clients) -> list[str]:
     flags += ["-t", f"{clients.deadline:f}", "-b", "2048", "-D" if clients.dnssec_ok else "-e"]
     if clients.mode == "per-query":
         flags += ["-O", "num-queries-per-conn=1"]
+    if clients.tsig:
+        flags += ["-y", f"{TSIG_ALGORITHM}:{TSIG_NAME}:{TSIG_SECRET}"]
     if clients.transport == "doh":
         flags += _doh_flags(address, port, get=clients.doh_get)
     return flags
@@ -50,14 +55,17 @@ def warm(job: Job, names: Path, transport: Transport) -> None:
     """Asks each name once. Twice if any were lost, as when a cold resolver was swamped."""
     address, port = job.server.address, job.server.ports[transport]
     flags = ["-m", transport, "-s", address, "-p", str(port), "-d", str(names)]
-    flags += ["-n", "1", "-q", "1" if transport == "doh" else "50", "-t", "2", "-l", "30", "-e"]
+    with names.open("rb") as lines:
+        seconds = max(30, sum(1 for _ in lines) // _SLOWEST_WARMING_PER_S)
+    flags += ["-n", "1", "-q", "1" if transport == "doh" else "50", "-t", "2", "-l", str(seconds)]
+    flags.append("-D" if job.case.clients[0].dnssec_ok else "-e")
     flags += _doh_flags(address, port, get=True) if transport == "doh" else []
     for _ in range(2):
         log = job.folder / "warm.log"
         with process.Child(
             "dnsperf", [paths.require_program("dnsperf"), *flags], log, job.cpus
         ) as c:
-            c.wait(_GRACE_SECONDS)
+            c.wait(seconds + _GRACE_SECONDS)
             job.server.check_alive()
             totals = perf_output.totals(c.log_tail())
         if totals.answered == totals.sent:
@@ -87,23 +95,31 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
     command = [paths.require_program("dnsperf"), "-m", clients.transport, "-v"]
     command += common_flags(job, clients)
     command += ["-c", str(connections), "-T", str(math.ceil(connections / _CLIENTS_PER_THREAD))]
-    command += ["-q", str(outstanding), "-l", f"{phase.seconds:f}", "-S", f"{job.step:f}"]
+    limit = MAX_SECONDS if job.case.once else phase.seconds
+    command += ["-q", str(outstanding), "-l", f"{limit:f}", "-S", f"{job.step:f}"]
+    command += ["-n", "1"] if job.case.once else []
+    command += ["-u"] if job.case.updates else []
     command += ["-Q", str(math.ceil(phase.rate))] if phase.rate else []
 
     cpu_before, start, wall_start = job.server_cpu(), time.monotonic(), time.time()
     with process.Child("dnsperf", command, job.folder / "dnsperf.log", job.cpus) as child:
-        status, own_cpu = child.wait(phase.seconds + clients.deadline + _GRACE_SECONDS)
+        status, own_cpu = child.wait(limit + clients.deadline + _GRACE_SECONDS)
     cpu_after, elapsed = job.server_cpu(), time.monotonic() - start
     if status != 0:
         raise child.failure("failed")
     with child.log.open(errors="replace") as lines:
-        stretches, raw = perf_output.split_verbose(lines)
+        stretches, raw = perf_output.split_verbose(lines, elapsed)
     totals = perf_output.totals(raw)
+    if job.case.once:
+        phase = phase.model_copy(update={"seconds": totals.seconds})
+    latency = Histogram.merged(Histogram.of(part.latencies_us) for part in stretches)
+    impossible = sum(part.impossible for part in stretches)
+    mean_ms = latency.mean_ms() if impossible else totals.mean_ms
 
     cpu = None if cpu_before is None or cpu_after is None else cpu_after - cpu_before
-    due = round((phase.rate or 0) * phase.seconds)
+    due = 0 if job.case.once else round((phase.rate or 0) * phase.seconds)
     unsent = due - totals.sent if totals.sent < due * (1 - _SHORTFALL) - 1 else 0
-    waiting = (totals.mean_ms or 0) / 1000 * totals.completed + totals.lost * clients.deadline
+    waiting = (mean_ms or 0) / 1000 * totals.completed + totals.lost * clients.deadline
     limited = limit_of_generator(
         fell_short=unsent > 0,
         paced=bool(phase.rate),
@@ -120,8 +136,12 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
         failed=totals.completed - totals.answered,
         timeouts=totals.lost,
         unsent=unsent,
-        latency=Histogram.merged(Histogram.of(part.latencies_us) for part in stretches),
-        mean_ms=totals.mean_ms,
+        latency=latency,
+        mean_ms=mean_ms,
+        impossible=impossible,
+        spread=Spread.of(list(itertools.chain(*(part.in_order_us for part in stretches))))
+        if job.case.once
+        else None,
         rcodes=totals.rcodes,
         counts={"queries_read": totals.sent, "connections": totals.connections},
         series=series,
@@ -152,6 +172,7 @@ def _series(
     ends = [(part.end or 0) - origin for part in marked]
     if ends and ends[-1] > phase.seconds - step / 2:  # too little is left to give a rate
         marked[-1].latencies_us += last.latencies_us
+        marked[-1].impossible += last.impossible
         marked[-1].failed += last.failed
         marked[-1].timeouts += last.timeouts
     else:
@@ -164,7 +185,7 @@ def _series(
             start=start,
             seconds=max(end - start, step / 2),
             offered_per_s=phase.rate,
-            answered=latency.count,
+            answered=latency.count + part.impossible,
             failed=part.failed,
             timeouts=part.timeouts,
             p50_ms=latency.percentile_ms(50),

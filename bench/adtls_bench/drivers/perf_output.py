@@ -1,6 +1,8 @@
 """Reads what dnsperf and resperf print, from 2.10 on."""
 
+import math
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from adtls_bench.errors import BenchError
 
 GOOD_RCODES = ("NOERROR", "NXDOMAIN")
 _MAX_KEPT_LINES = 400
+_MAX_SECONDS = 86400
 _INTERVAL_MARK = re.compile(r"\d+\.\d+: \d+\.\d+$")
 
 
@@ -35,6 +38,8 @@ class Stretch:
     latencies_us: Counter[int] = field(default_factory=Counter)
     failed: int = 0
     timeouts: int = 0
+    impossible: int = 0  # answers with a latency that is negative, or longer than any could be
+    in_order_us: "array[int]" = field(default_factory=lambda: array("q"))
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,8 @@ def totals(text: str) -> Totals:
     queries = statistics.partition("Connection Statistics:")[0]
 
     def figure(label: str) -> float:
-        found = re.search(rf"^\s*{re.escape(label)}:\s+([\d.]+)", queries, re.MULTILINE)
+        pattern = re.escape(label).replace("Queries", "(?:Queries|Updates)")
+        found = re.search(rf"^\s*{pattern}:\s+([\d.]+)", queries, re.MULTILINE)
         if not found:
             last = "".join(f"\n  {line}" for line in text.strip().splitlines()[-5:])
             raise BenchError(f"the load tool did not report {label!r}; it ended with:{last}")
@@ -75,12 +81,14 @@ def totals(text: str) -> Totals:
     )
 
 
-def split_verbose(lines: Iterable[str]) -> tuple[list[Stretch], str]:
+def split_verbose(
+    lines: Iterable[str], longest_seconds: float = math.inf
+) -> tuple[list[Stretch], str]:
     """Counts the line that `-v` prints for each query, and gives the other lines back."""
     stretches, head, tail = [Stretch()], list[str](), list[str]()
     for line in lines:
         if line.startswith("> "):
-            _count(line, stretches[-1])
+            _count(line, stretches[-1], longest_seconds)
         elif _INTERVAL_MARK.match(line):
             stretches[-1].end = float(line.partition(":")[0])
             stretches.append(Stretch())
@@ -91,15 +99,20 @@ def split_verbose(lines: Iterable[str]) -> tuple[list[Stretch], str]:
     return stretches, "".join(head + tail)
 
 
-def _count(line: str, stretch: Stretch) -> None:
+def _count(line: str, stretch: Stretch, longest_seconds: float) -> None:
     outcome = line[2 : line.find(" ", 2)]
     if outcome == "T":
         stretch.timeouts += 1
     elif outcome in GOOD_RCODES:
         try:
-            stretch.latencies_us[round(float(line.rpartition(" ")[2]) * 1e6)] += 1
+            seconds = float(line.rpartition(" ")[2])
         except ValueError:
             return  # another thread's message broke into the line; the totals still count it
+        if 0 <= seconds <= min(longest_seconds, _MAX_SECONDS):
+            stretch.latencies_us[round(seconds * 1e6)] += 1
+            stretch.in_order_us.append(round(seconds * 1e6))
+        else:
+            stretch.impossible += 1
     elif outcome != "I":  # interrupted
         stretch.failed += 1
 

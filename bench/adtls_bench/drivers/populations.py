@@ -6,12 +6,13 @@ import time
 from pathlib import Path
 
 from adtls_analysis.histogram import Histogram
-from adtls_analysis.model import Interval, Outcomes, Stream
+from adtls_analysis.model import Interval, Outcomes, Spread, Stream
 from adtls_bench import loadgen, process
 from adtls_bench.drivers.base import Job, Measurement
 from adtls_bench.queries import QueryFile
-from adtls_bench.scenario import Clients
+from adtls_bench.scenario import MAX_SECONDS, Clients
 
+_MOST_BINS = 10_000
 _MUTE_MODES = ("silent", "half-hello")
 _MEMORY_LEAD_SECONDS = 0.05  # read before the window ends, while the connections are open
 _LONG_WARMUP_SECONDS = 1
@@ -20,13 +21,14 @@ _WARMUP_LEAD_SECONDS = 0.05  # reading the lab's counters takes time, and must m
 
 def drive(job: Job) -> Measurement:
     case, output = job.case, job.folder / "loadgen.json"
+    longest = min(_MOST_BINS * job.step, MAX_SECONDS)
     load = loadgen.Load(
         populations=[
             _population(job, *pair) for pair in zip(case.clients, job.queries, strict=True)
         ],
-        seconds=case.duration + case.cooldown,
-        warmup=case.warmup,
-        bin_seconds=min(job.step, case.duration),
+        seconds=longest if case.once else case.duration + case.cooldown,
+        warmup=0 if case.once else case.warmup,
+        bin_seconds=job.step if case.once else min(job.step, case.duration),
         seed=job.seed,
         allow_remote=job.allow_remote,
         watch_pids=job.server.pids,
@@ -38,14 +40,16 @@ def drive(job: Job) -> Measurement:
             job.after_warmup()
         while (left := end - _MEMORY_LEAD_SECONDS - time.monotonic()) > 0 and generator.running():
             job.server.check_alive()
-            time.sleep(min(left, 0.5))
+            time.sleep(min(left, 0.1 if case.once else 0.5))
         rss = job.server_rss()
         result = generator.wait()
     if result.interrupted:
         raise KeyboardInterrupt
-    if case.cooldown:
+    if case.cooldown and not case.once:
         result = _first_part(result, case.duration)
     streams = [_stream(clients, result) for clients in case.clients]
+    if case.once:
+        streams[0].spread = Spread.of(list(map(int, _latencies(job).read_text().split())))
     return Measurement(
         start=result.window_start,
         seconds=result.seconds,
@@ -57,6 +61,10 @@ def drive(job: Job) -> Measurement:
         raw=_without_series(output),
         notes=[] if result.setup_complete else ["not every connection could be opened in time"],
     )
+
+
+def _latencies(job: Job) -> Path:
+    return job.folder / "latencies"
 
 
 def _first_part(result: loadgen.Result, seconds: float) -> loadgen.Result:
@@ -87,10 +95,12 @@ def _first_part(result: loadgen.Result, seconds: float) -> loadgen.Result:
 
 def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Population:
     return loadgen.Population(
-        **clients.model_dump(exclude={"workload", "phases"}),
+        **clients.model_dump(exclude={"workload", "phases", "tsig"}),
         address=job.server.address,
         port=job.server.ports[clients.transport],
         queries=None if clients.mode in _MUTE_MODES else queries.path,
+        once=job.case.once,
+        latencies=_latencies(job) if job.case.once else None,
         phases=[loadgen.Phase(p.seconds, p.rate or 0, p.end_rate) for p in clients.phases],
     )
 
@@ -136,6 +146,7 @@ def _interval(entry: loadgen.Bin, open_loop: bool, limited: bool) -> Interval:
         p99_ms=latency.percentile_ms(99),
         mean_ms=entry.latency.mean_us / 1000 if latency.count else None,
         generator_limited=limited,
+        responses=entry.counts.responses,
     )
 
 

@@ -7,11 +7,18 @@ from adtls_bench import network
 from adtls_bench.errors import BenchError
 from adtls_bench.process import Child
 from adtls_bench.scenario import Server, Transport
-from adtls_bench.servers import bind, dnsdist, knot, unbound
+from adtls_bench.servers import bind, dnsdist, knot, powerdns, recursor, unbound
 from adtls_bench.servers.base import Launch, Running, Site
 
 _WELL_KNOWN_PORTS: dict[Transport, int] = {"udp": 53, "tcp": 53, "dot": 853, "doh": 443}
-_KINDS = {"unbound": unbound, "bind": bind, "dnsdist": dnsdist, "knot": knot}
+_KINDS = {
+    "unbound": unbound,
+    "bind": bind,
+    "dnsdist": dnsdist,
+    "knot": knot,
+    "powerdns": powerdns,
+    "recursor": recursor,
+}
 
 
 def version(server: Server) -> str:
@@ -52,7 +59,10 @@ def started(name: str, server: Server, site: Site) -> Iterator[Running]:
             log = site.folder / f"server-{index}.log"
             child = Child(name, launch.command, log, site.cpus, launch.env | server.env)
             children.append(stack.enter_context(child))
-            (_await_answer if launch.transport == "udp" else _await_listener)(child, launch.port)
+            if launch.transport == "udp":
+                _await_answer(child, launch.port, site)
+            else:
+                _await_listener(child, launch.port)
         if server.kind != "unbound":  # which binds all before it answers, and would log the probe
             for transport in site.transports - {"udp"}:
                 _await_listener(children[-1], site.ports[transport])
@@ -63,10 +73,14 @@ def started(name: str, server: Server, site: Site) -> Iterator[Running]:
         )
 
 
-def _await_answer(child: Child, port: int) -> None:
-    child.wait_until(
-        lambda: bool((reply := network.ask(network.LOOPBACK, port, "lab.", "SOA")) and reply.answer)
-    )
+def _await_answer(child: Child, port: int, site: Site) -> None:
+    zone = site.held or site.lab.zones[1]
+
+    def answers() -> bool:
+        reply = network.ask(network.LOOPBACK, port, zone.name, "SOA")
+        return bool(reply and reply.answer)
+
+    child.wait_until(answers, zone.load_seconds)
 
 
 def _await_listener(child: Child, port: int) -> None:

@@ -9,7 +9,8 @@ from adtls_bench.lab import Lab
 from adtls_bench.process import Child
 from adtls_bench.scenario import LOCAL_ZONE, KeyType, Transport
 
-CACHE_MB = 256
+# The lab's key for TSIG. It guards nothing, and only has to cost what a real one does.
+TSIG_ALGORITHM, TSIG_NAME, TSIG_SECRET = "hmac-sha256", "lab", "A" * 43 + "="
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Site:
     ports: dict[Transport, int]
     transports: set[Transport]  # those that the case uses
     local_name_count: int
+    held: zones.ZoneFile | None = None  # what an authoritative server serves
+    takes_updates: bool = False
 
     @property
     def local_names(self) -> list[str]:

@@ -1,9 +1,11 @@
-"""BIND as a resolver."""
+"""BIND as a resolver, or as the primary server of one zone."""
+
+import shutil
 
 from adtls_bench import packages, process, zones
 from adtls_bench.network import LOOPBACK
 from adtls_bench.scenario import LOCAL_ZONE, Server
-from adtls_bench.servers.base import CACHE_MB, Launch, Site
+from adtls_bench.servers.base import TSIG_ALGORITHM, TSIG_NAME, TSIG_SECRET, Launch, Site
 
 
 def version(_: Server) -> str:
@@ -17,6 +19,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
     connections = server.slots * server.workers
     lines = [
         f'tls lab {{ key-file "{certificate.key}"; cert-file "{certificate.pem}"; }};',
+        f'key {TSIG_NAME} {{ algorithm {TSIG_ALGORITHM}; secret "{TSIG_SECRET}"; }};',
         "controls { };",
         "options {",
         f'  directory "{site.folder}";',
@@ -30,11 +33,11 @@ def launches(server: Server, site: Site) -> list[Launch]:
             for transport, port in site.ports.items()
             if transport == "udp" or transport in site.transports - {"tcp"}
         ),
-        "  allow-recursion { 127.0.0.0/8; };",
+        "  recursion no;" if site.held else "  allow-recursion { 127.0.0.0/8; };",
         f"  dnssec-validation {'yes' if server.dnssec else 'no'};",
         "  minimal-responses yes;",
         "  answer-cookie no;",
-        f"  max-cache-size {CACHE_MB}m;",
+        f"  max-cache-size {server.cache_mb}m;",
         "  recursive-clients 2048;",
         f"  tcp-clients {connections};",
         f"  http-listener-clients {connections};",
@@ -53,6 +56,17 @@ def launches(server: Server, site: Site) -> list[Launch]:
         records = [f"{name}. A {zones.ANSWER}" for name in site.local_names]
         file = site.write("local.zone", [*zones.apex(f"{LOCAL_ZONE}.", LOOPBACK), *records])
         lines.append(f'zone "{LOCAL_ZONE}" {{ type primary; notify no; file "{file}"; }};')
+    if site.held:
+        lines += _primary(site.held, site)
     conf = site.write("named.conf", lines)
     command = [str(named.program), "-g", "-4", "-n", str(server.workers), "-c", str(conf)]
     return [Launch(command, site.ports["udp"], "\n".join(lines), named.env)]
+
+
+def _primary(zone: zones.ZoneFile, site: Site) -> list[str]:
+    """Updates go to a copy. BIND signs them with the zone's key, if it has one."""
+    file = shutil.copy(zone.path, site.folder) if site.takes_updates else zone.path
+    lines = [f'zone "{zone.name}" {{', "  type primary;", "  notify no;", f'  file "{file}";']
+    if site.takes_updates:
+        lines += ["  allow-update { 127.0.0.0/8; };", f'  key-directory "{site.lab.folder}";']
+    return [*lines, "};"]

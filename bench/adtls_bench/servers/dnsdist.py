@@ -15,24 +15,32 @@ def _backend(server: Server) -> Server:
     return Server(build="stock", adtls=False, binary=server.binary, dnssec=server.dnssec)
 
 
-def version(server: Server) -> str:
+def own_version() -> str:
     dnsdist = packages.find("dnsdist")
-    own = process.output_of([dnsdist.program, "--version"], dnsdist.env).partition(" (")[0].strip()
-    return f"{own}, in front of {unbound.version(_backend(server))}"
+    return process.output_of([dnsdist.program, "--version"], dnsdist.env).partition(" (")[0].strip()
+
+
+def version(server: Server) -> str:
+    return f"{own_version()}, in front of {unbound.version(_backend(server))}"
 
 
 def launches(server: Server, site: Site) -> list[Launch]:
-    dnsdist, certificate = packages.find("dnsdist"), site.certificate(server.certificate)
     backend_port = network.free_port(site.ports.values())
     backend_site = dataclasses.replace(
         site, ports={"udp": backend_port}, transports=set(), local_name_count=0
     )
+    front = in_front_of(backend_port, server, site, cache=True)
+    return [*unbound.launches(_backend(server), backend_site), front]
+
+
+def in_front_of(backend_port: int, server: Server, site: Site, *, cache: bool) -> Launch:
+    dnsdist, certificate = packages.find("dnsdist"), site.certificate(server.certificate)
     keys = f'"{certificate.pem}", "{certificate.key}"'
     limits = (
         "reusePort=true, tcpListenQueueSize=4096, "
         f"maxConcurrentTCPConnections={server.slots * server.workers}"
     )
-    stream = f"{limits}, maxInFlight={_MAX_IN_FLIGHT}"
+    stream = f"{limits}, maxInFlight={0 if server.in_order else _MAX_IN_FLIGHT}"
     listeners = [f'addLocal("{LOOPBACK}:{site.ports["udp"]}", {{{stream}}})']
     if "dot" in site.transports:
         place = f'"{LOOPBACK}:{site.ports["dot"]}"'
@@ -49,7 +57,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
         f"setTCPRecvTimeout({max(server.idle_timeout, 1):.0f})",
         *(listeners * server.workers),
         f'newServer({{address="{LOOPBACK}:{backend_port}", maxInFlight={_MAX_IN_FLIGHT}}}):setUp()',
-        'getPool(""):setCache(newPacketCache(500000))',
+        *(['getPool(""):setCache(newPacketCache(500000))'] if cache else []),
     ]
     if site.local_name_count:
         lines += [
@@ -59,7 +67,4 @@ def launches(server: Server, site: Site) -> list[Launch]:
         ]
     conf = site.write("dnsdist.conf", lines)
     command = [str(dnsdist.program), "--supervised", "--disable-syslog", "-C", str(conf)]
-    return [
-        *unbound.launches(_backend(server), backend_site),
-        Launch(command, site.ports["udp"], "\n".join(lines), dnsdist.env),
-    ]
+    return Launch(command, site.ports["udp"], "\n".join(lines), dnsdist.env)

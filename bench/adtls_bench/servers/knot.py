@@ -3,7 +3,7 @@
 from adtls_bench import packages, process, zones
 from adtls_bench.network import LOOPBACK
 from adtls_bench.scenario import Server
-from adtls_bench.servers.base import CACHE_MB, Launch, Site
+from adtls_bench.servers.base import Launch, Site
 
 _SOCKET_KINDS = {"udp": "dns", "dot": "tls", "doh": "doh2"}
 # These ask the root about things that the lab does not have, or look at each query for nothing.
@@ -24,7 +24,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
         f"net.outgoing_v4('{LOOPBACK}')",
         f"net.tls('{certificate.pem}', '{certificate.key}')",
         f"net.tcp_in_idle({server.idle_timeout * 1000:.0f})",
-        f"cache.size = {CACHE_MB} * MB",
+        f"cache.size = {server.cache_mb} * MB",
         "option('ALLOW_LOCAL', true)",
         "trust_anchors.remove('.')",
         *([f"trust_anchors.add('{root.ds}')"] if server.dnssec else []),
@@ -37,7 +37,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
         lines.append(f"hints.add_hosts('{hosts}')")
     else:
         lines.append("modules.unload('hints')")
-    for zone in reversed(site.lab.zones) if site.lab.uses_stubs else []:
+    for zone in reversed(site.lab.stubs):
         stub = f"policy.STUB('{zone.address}@{site.lab.port}')"
         lines.append(f"policy.add(policy.suffix({stub}, {{todname('{zone.name}')}}))")
     lines += [

@@ -1,6 +1,7 @@
 """Unbound, patched or not."""
 
 import functools
+import os
 import re
 import resource
 import tempfile
@@ -10,9 +11,10 @@ from adtls_bench import paths, process, zones
 from adtls_bench.errors import BenchError
 from adtls_bench.network import LOOPBACK
 from adtls_bench.scenario import LOCAL_ZONE, Server, Transport
-from adtls_bench.servers.base import CACHE_MB, Launch, Site
+from adtls_bench.servers.base import Launch, Site
 
 _OUTGOING_PORTS = 2048
+_TICKET_KEY_BYTES = 80
 
 
 def binary(server: Server) -> Path:
@@ -52,9 +54,11 @@ def launches(server: Server, site: Site) -> list[Launch]:
     if enabled:
         lines += _adaptive(server, site, program)
     lines = ["server:", *(f"  {line}" for line in lines)]
-    for zone in site.lab.zones if site.lab.uses_stubs else []:
+    for zone in site.lab.stubs:
         lines += ["stub-zone:", f'  name: "{zone.name}"']
         lines.append(f"  stub-addr: {zone.address}@{site.lab.port}")
+    if site.held:
+        lines += ["auth-zone:", f'  name: "{site.held.name}"', f'  zonefile: "{site.held.path}"']
     lines += ["remote-control:", "  control-enable: yes", f'  control-interface: "{control}"']
     # Last, so that they win, and so that one of them may open a clause of its own.
     options = [line for line in server.options if enabled or not line.startswith("adtls-")]
@@ -92,6 +96,9 @@ def _essentials(server: Server, site: Site) -> list[str]:
     if site.transports & {"dot", "doh"}:
         certificate = site.certificate(server.certificate)
         lines += [f'tls-service-key: "{certificate.key}"', f'tls-service-pem: "{certificate.pem}"']
+    if server.ticket_key:
+        (site.folder / "ticket.key").write_bytes(os.urandom(_TICKET_KEY_BYTES))
+        lines.append(f'tls-session-ticket-keys: "{site.folder / "ticket.key"}"')
     if server.dnssec:
         lines.append(f'trust-anchor: "{site.lab.zones[0].ds}"')
     if site.local_name_count:
@@ -110,8 +117,8 @@ def _tuning(server: Server) -> list[str]:
         "so-reuseport: yes",
         "so-rcvbuf: 4m",
         "so-sndbuf: 4m",
-        f"msg-cache-size: {CACHE_MB // 2}m",
-        f"rrset-cache-size: {CACHE_MB}m",
+        f"msg-cache-size: {server.cache_mb // 2}m",
+        f"rrset-cache-size: {server.cache_mb}m",
         *(f"{cache}-cache-slabs: {slabs}" for cache in ("msg", "rrset", "infra", "key")),
         f"outgoing-range: {_OUTGOING_PORTS}",
         "num-queries-per-thread: 2048",

@@ -1,0 +1,39 @@
+"""What keeps a case from running on this machine."""
+
+import dataclasses
+import resource
+
+from adtls_bench import link
+from adtls_bench.errors import BenchError
+from adtls_bench.plan import Plan
+from adtls_bench.scenario import Case
+
+_SPARE_DESCRIPTORS = 1000  # for the server's own queries and files
+
+
+def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
+    """The plan without the optional cases that cannot run here, and notes that say why."""
+    left_out: dict[str, list[str]] = {}
+    for case in plan.cases:
+        if cause := _obstacle(case, isolated):
+            if not case.optional:
+                raise BenchError(f"{case.name} cannot run: {cause}")
+            left_out.setdefault(cause, []).append(case.name)
+    names = {name for cases in left_out.values() for name in cases}
+    notes = [f"Left out {', '.join(cases)}: {cause}." for cause, cases in left_out.items()]
+    steps = [step for step in plan.steps if step.case.name not in names]
+    if not steps:
+        raise BenchError("\n".join(["nothing is left to run", *notes]))
+    cases = [case for case in plan.cases if case.name not in names]
+    return dataclasses.replace(plan, cases=cases, steps=steps), notes
+
+
+def _obstacle(case: Case, isolated: bool) -> str | None:
+    if case.round_trip:
+        return link.obstacle() if isolated else "a delayed link needs the lab's network namespace"
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    connections = sum(clients.connections or 1 for clients in case.clients)
+    needed = max(connections, case.setup.slots) + _SPARE_DESCRIPTORS
+    if case.optional and needed > limit:
+        return f"that takes {needed:,} descriptors, and a process may have {limit:,} here"
+    return None

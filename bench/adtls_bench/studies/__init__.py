@@ -1,0 +1,30 @@
+"""The built-in scenarios that repeat a paper's experiment. docs/studies.md has their findings.
+
+They are code, not TOML, since each is a cross product and comes in three sizes. They use nothing
+that a TOML scenario cannot, apart from the replay of a trace.
+"""
+
+from pathlib import Path
+
+from adtls_analysis.model import Size, Study
+from adtls_bench.scenario import Scenario
+from adtls_bench.studies import adtlsm, connection_reuse, nx_flood, security_cost, transports
+
+READS_TRACES = "connection-reuse"
+_BUILDERS = {
+    "adtlsm": adtlsm.scenario,
+    "transports": transports.scenario,
+    "security-cost": security_cost.scenario,
+    READS_TRACES: connection_reuse.scenario,
+    "nx-flood": nx_flood.scenario,
+}
+NAMES = tuple(_BUILDERS)
+
+
+def scenario(name: str, size: Size) -> Scenario:
+    return _BUILDERS[name](size)
+
+
+def record(name: str, size: Size, capture: Path | None) -> Study:
+    trace = connection_reuse.trace(size, capture) if name == READS_TRACES else None
+    return Study(name=name, size=size, trace=trace)
