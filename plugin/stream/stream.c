@@ -247,23 +247,35 @@ static enum adtls_stream_next next_step(const struct adtls_stream *stream)
     return stream->has_more_input ? ADTLS_STREAM_AGAIN : ADTLS_STREAM_WAIT_READ;
 }
 
-enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready)
+void adtls_stream_hold(struct adtls_stream *stream)
 {
     stream->pool->serving = stream;
     struct adtls_bytes *unsent = &stream->unsent;
     if (unsent->size > 0)
         forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));
+}
+
+enum adtls_stream_next adtls_stream_flush(struct adtls_stream *stream)
+{
+    flush_batch(stream);
+    flush_records(stream);
+    stream->pool->serving = NULL;
+    return next_step(stream);
+}
+
+enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready)
+{
+    adtls_stream_hold(stream);
     /* A client that does not take its answers is not read from. That is the back-pressure. */
     if (adtls_stream_can_send(stream)) {
         if (socket_is_ready || stream->has_more_input)
             read_and_take(stream);
         if (stream->protocol->produce)
             stream->protocol->produce(stream);
-        flush_batch(stream);
-        flush_records(stream);
+    } else if (adtls_wire_has_pending(&stream->wire)) {
+        stream->has_more_input = true;
     }
-    stream->pool->serving = NULL;
-    return next_step(stream);
+    return adtls_stream_flush(stream);
 }
 
 void adtls_stream_clear(struct adtls_stream *stream)

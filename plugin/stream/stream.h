@@ -62,8 +62,11 @@ enum adtls_stream_next {
     ADTLS_STREAM_CLOSE,
 };
 
-/* Once any handshake is over. False if out of memory. */
+/* False if out of memory. */
 bool adtls_stream_start(struct adtls_stream *stream);
+/* For a step of the handshake: its records are gathered until a flush, or the end of a serve. */
+void adtls_stream_hold(struct adtls_stream *stream);
+enum adtls_stream_next adtls_stream_flush(struct adtls_stream *stream);
 enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready);
 
 /* Both join the batch while the stream is being served, and write at once otherwise. */

@@ -52,14 +52,6 @@ static void create_method(void)
     BIO_meth_set_ctrl(method, bio_control);
 }
 
-void adtls_wire_prepare(const struct adtls_wire *wire)
-{
-    if (!wire->ssl)
-        return;
-    SSL_set_read_ahead(wire->ssl, 1);
-    SSL_set_mode(wire->ssl, SSL_MODE_RELEASE_BUFFERS);
-}
-
 bool adtls_wire_attach(struct adtls_wire *wire)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -72,6 +64,8 @@ bool adtls_wire_attach(struct adtls_wire *wire)
     BIO_set_data(bio, wire);
     BIO_set_init(bio, 1);
     SSL_set_bio(wire->ssl, bio, bio);
+    SSL_set_read_ahead(wire->ssl, 1);
+    SSL_set_mode(wire->ssl, SSL_MODE_RELEASE_BUFFERS);
     return true;
 }
 

@@ -18,9 +18,7 @@ enum adtls_io {
     ADTLS_IO_ENDED, /* by the client or by an error */
 };
 
-/* Before the handshake: OpenSSL then reads ahead, and holds no buffer while idle. */
-void adtls_wire_prepare(const struct adtls_wire *wire);
-/* After the handshake: from here on OpenSSL's records go to `take_record`. */
+/* From here on OpenSSL reads ahead, holds no buffer while idle, and writes to `take_record`. */
 bool adtls_wire_attach(struct adtls_wire *wire);
 
 /* On ADTLS_IO_DONE, *size is the number of bytes moved, and never 0. */

@@ -138,7 +138,6 @@ struct adtls_connection *adtls_connection_create(struct adtls_listener *listener
     connection->point = handler;
     connection->worker = worker;
     connection->io_ns = worker->now_ns;
-    connection->streams = worker->options->stream;
     connection->newcomer.listener = listener;
     connection->newcomer.connection = connection;
     connection->newcomer.waiter.source = source;
@@ -146,8 +145,7 @@ struct adtls_connection *adtls_connection_create(struct adtls_listener *listener
     connection->stream.pool = &worker->streams;
     connection->stream.protocol =
         handler->type == comm_http ? &adtls_doh_protocol : &adtls_dns_protocol;
-    if (connection->streams)
-        adtls_wire_prepare(&connection->stream.wire);
+    connection->streams = worker->options->stream && adtls_stream_start(&connection->stream);
     if (handler->ssl && adtls_applies(worker->options, worker->options->lean_handshake)) {
         SSL_set_num_tickets(handler->ssl, 1);
         /* Unbound gives its server contexts no store, so the search could never add an issuer. */
@@ -168,10 +166,7 @@ void adtls_connection_start_serving(struct adtls_connection *connection)
     point->ssl_shake_state = comm_ssl_shake_none;
     if (connection->streams) {
         connection->phase = ADTLS_STREAMING;
-        if (adtls_stream_start(&connection->stream))
-            serve(connection, adtls_wire_has_pending(&connection->stream.wire));
-        else
-            adtls_connection_close(connection);
+        serve(connection, adtls_wire_has_pending(&connection->stream.wire));
         return;
     }
     connection->phase = ADTLS_HANDED_BACK;

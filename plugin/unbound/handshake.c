@@ -57,6 +57,7 @@ static void finish(struct adtls_connection *connection)
         SSL_get0_alpn_selected(point->ssl, &protocol, &size);
         if (size != 2 || memcmp(protocol, "h2", 2) != 0) {
             verbose(VERB_ALGO, "client doesn't support HTTP/2");
+            adtls_stream_flush(&connection->stream);
             adtls_connection_close(connection);
             return;
         }
@@ -112,6 +113,10 @@ void adtls_handshake_continue(struct adtls_connection *connection)
 {
     struct adtls_worker *worker = connection->worker;
     SSL *ssl = connection->point->ssl;
+    if (connection->stream.failed) {
+        adtls_connection_close(connection);
+        return;
+    }
     if (!is_past_proxy_header(connection))
         return;
     if (adtls_rehearses(worker->options, worker->options->admission) && SSL_in_before(ssl))
@@ -121,6 +126,8 @@ void adtls_handshake_continue(struct adtls_connection *connection)
     uint64_t cpu_ns = charged ? adtls_thread_cpu() : 0;
     if (ERR_peek_error())
         ERR_clear_error();
+    if (connection->streams)
+        adtls_stream_hold(&connection->stream);
     worker->handshaking = connection;
     int result = SSL_do_handshake(ssl);
     worker->handshaking = NULL;
@@ -129,10 +136,19 @@ void adtls_handshake_continue(struct adtls_connection *connection)
         adtls_turn_charge(connection, adtls_thread_cpu() - cpu_ns, outcome == SSL_ERROR_NONE);
     connection->has_turn = false;
 
-    switch (outcome) {
-    case SSL_ERROR_NONE:
+    /* A query often comes with the client's Finished, and its answer then shares the ticket's
+     * write. */
+    if (outcome == SSL_ERROR_NONE) {
         finish(connection);
-        break;
+        return;
+    }
+    enum adtls_stream_next next = adtls_stream_flush(&connection->stream);
+    if (next == ADTLS_STREAM_CLOSE)
+        outcome = SSL_ERROR_SYSCALL;
+    else if (next == ADTLS_STREAM_WAIT_WRITE && outcome == SSL_ERROR_WANT_READ)
+        outcome = SSL_ERROR_WANT_WRITE;
+
+    switch (outcome) {
     case SSL_ERROR_WANT_READ:
     case SSL_ERROR_WANT_WRITE:
         adtls_connection_watch(connection, outcome == SSL_ERROR_WANT_READ ? EV_READ : EV_WRITE);

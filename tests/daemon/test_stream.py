@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.clients import Stream, frame, open_stream, query, was_closed
+from harness.clients import DOT, Stream, frame, open_stream, query, was_closed
 from harness.resolver import ENVIRONMENT, LOCAL_NAME, run, wait_for
 
 BIG = "big.example."
@@ -256,6 +256,25 @@ def test_a_key_update_keeps_the_connection(start):
             while awaited not in seen:
                 seen += (more := client.stdout.read(4096))
                 assert more, seen
+
+
+def test_a_certificate_chain_that_fills_the_socket_arrives_whole(new_resolver, certificates):
+    resolver = new_resolver("tcp-mss: 536")
+    with (resolver.directory / "first.pem").open("ab") as chain:
+        chain.write(certificates.pair("rsa4096").pem.read_bytes() * 75)
+    with Stream(resolver.start(), wait=False, receive_buffer=1024) as client:
+        client.socket.sendall(client.hello())
+        wait_for(lambda: resolver.stats()["mem.streamwait"], "the socket to fill")
+        client.shake_hands()
+        assert client.works()
+
+
+def test_a_doh_client_without_http2_is_closed(start):
+    resolver = start()
+    with Stream(resolver, "doh", context=DOT) as client:
+        assert was_closed(client.socket, 20)
+    with open_stream(resolver, "doh") as client:
+        assert client.works()
 
 
 def test_answers_to_a_batch_share_one_record(start):

@@ -17,7 +17,6 @@ static void shake_hands(struct client *client, struct adtls_wire *server)
     client->outgoing = SSL_get_wbio(client->ssl);
     BIO_up_ref(client->outgoing);
     REQUIRE((server->ssl = SSL_new(server_context)) && SSL_set_fd(server->ssl, server->fd));
-    adtls_wire_prepare(server);
 
     SSL_connect(client->ssl);
     client_write(client, SIZE_MAX);
