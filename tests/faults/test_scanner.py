@@ -23,7 +23,8 @@ def scan(resolver):
         ["testssl", *flags, *CHECKS, f"127.0.0.1:{resolver.tls_port}"],
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        env={**ENVIRONMENT, "PHONE_OUT": "false"},
+        # Without NXCONNECT, its probes of openssl ask the system's resolver for "invalid.".
+        env={**ENVIRONMENT, "PHONE_OUT": "false", "NXCONNECT": "127.0.0.1:0"},
         timeout=PATIENCE,
     )
     results = {entry["id"]: entry for entry in json.loads(report.read_text())}
