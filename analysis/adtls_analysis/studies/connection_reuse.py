@@ -117,13 +117,14 @@ def _server_findings(result: Result, usual: Reuse | None) -> Iterator[Finding]:
         "Holds from 85% on.",
         verdict(hits >= 85, hits),
     )
-    count = _largest(result, "ours").connections
+    count, stock_count = (_largest(result, server).connections for server in ("ours", "stock"))
     ours, stock = (_largest(result, server).each_kb for server in ("ours", "stock"))
     yield Finding(
         "A large resolver's connections fit in ordinary memory.",
         "150 kB each, assumed: 3.6 GB for 24,000",
-        f"{shown(ours, ' kB')} each at {count:,} (stock: {shown(stock, ' kB')}), which makes "
-        f"{shown(ours * _PAPER_CONNECTIONS / 1e6, ' GB')} for 24,000",
+        f"{shown(ours, ' kB')} each at {count:,}, which makes "
+        f"{shown(ours * _PAPER_CONNECTIONS / 1e6, ' GB')} for 24,000 "
+        f"(stock: {shown(stock, ' kB')}, with {stock_count:,} still open)",
         f"Holds up to {_PAPER_KB} kB.",
         verdict(ours <= _PAPER_KB, ours),
     )
@@ -199,7 +200,7 @@ server:
     incoming-num-tcp: {slots}
     # Memory for one interface, besides the kernel's: {at_peak} at the peak, {when_full} when full.
     # Stock Unbound cuts the timeout once half of its slots are in use.
-    # It needs {stock_slots:,} slots, and {stock_at_peak} at the peak."""
+    # It needs {stock_slots:,} slots, and up to {stock_at_peak} at the peak."""
 
 
 def _tables(result: Result) -> Iterator[Table]:
@@ -243,7 +244,8 @@ def account(result: Result) -> Account:
     remarks = [
         "The link has the paper's round trip of 35 ms. The model leaves out its STARTTLS.",
         "Unbound no longer answers in order, so a dnsdist that is told to stands in for that.",
-        "Memory is the process's, with the slot, and without the kernel's sockets.",
+        "Memory is the process's, with the slot, and without the kernel's sockets. It is divided "
+        "by the connections still open, so it is too high for a server that has closed some.",
     ]
     if trace:
         about = (

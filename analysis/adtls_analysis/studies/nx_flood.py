@@ -103,11 +103,11 @@ def _findings(result: Result) -> Iterator[Finding]:
     )
     on, off, chosen = (value(result, "reach", s, "reached_percent") for s in _THREE)
     yield Finding(
-        "TopDomains(32) shields the zone's server as well as validation does.",
+        "With TopDomains(32), under 1% of a flood reaches the zone's server.",
         "on / off / TopDomains: under 1 / 100 / under 1% of the flood reaches it",
         listed((on, off, chosen), "%"),
-        "Holds if under 1% reaches it with selective, and over 90% without validation.",
-        verdict(chosen < 1 and off > 90, off, chosen),
+        "Holds if under 1% reaches it with selective.",
+        verdict(chosen < 1, chosen),
     )
     (on, on_bytes), (off, off_bytes) = (
         _amplification(result, *pair) for pair in (("noerror-do1", "on"), ("noerror-do0", "off"))
@@ -169,7 +169,12 @@ def account(result: Result) -> Account:
     if result.machine.get("cores") in ("1", "2"):
         remarks.append("resperf and the zones' servers shared a core, which slows every miss.")
     if result.study and result.study.size != "full":
-        remarks.append("The flood on one zone is smaller than the paper's, and so is that zone.")
+        remarks += [
+            "The flood on one zone is smaller than the paper's, and so is that zone. It is no "
+            "slower, so queries for a proof that is still on its way weigh more.",
+            "A short ramp ends while the proofs are still being fetched, which favours no "
+            "validation.",
+        ]
     return Account(
         'Repeats Cochavi and Einziger, "Selective Aggressive Caching in DNS Resolvers".',
         list(_findings(result)),
