@@ -79,9 +79,9 @@ def test_every_option_is_documented_with_its_default(new_resolver):
     documented = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert len(names) > 30
     for name in names:
-        row = re.search(rf"^\| [^|]*`adtls-{name}[`:].*", documented, re.MULTILINE)
-        assert row, name
-        assert resolver.checkconf("-o", f"adtls-{name}").stdout.strip() in row[0], name
+        defaults = re.findall(rf"^\| [^|]*`adtls-{name}`[^|]*\|([^|]*)", documented, re.MULTILINE)
+        default = resolver.checkconf("-o", f"adtls-{name}").stdout.strip()
+        assert default in [cell.strip() for cell in defaults], name
 
 
 def with_preset(start, name):

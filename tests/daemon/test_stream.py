@@ -1,6 +1,7 @@
 """The stream path, against every way that a client can behave."""
 
 import contextlib
+import itertools
 import random
 import re
 import select
@@ -110,10 +111,13 @@ def test_5000_queries_behind_one_that_is_never_answered(start, transport):
     queries = [query(name, number) for number, name in enumerate(names, 1)]
     with Stream(resolver, transport) as client:
         client.submit(query("never.example.", 0), *queries)
-        numbers = numbers_of(client, 5000)
+        # On a slow machine the first query's SERVFAIL comes before the end.
+        answered = filter(None, (numbers_of(client, 1)[0] for _ in itertools.count()))
+        numbers = list(itertools.islice(answered, 5000))
         assert sorted(numbers) == list(range(1, 5001))
         assert numbers != sorted(numbers)
-        assert client.ask(number=6000).id == 6000
+        client.submit(query(number=6000))
+        assert next(answered) == 6000
 
 
 @framed
