@@ -102,15 +102,17 @@ static void count_exactly(struct adtls_tallied_zone *zone, const struct adtls_mi
 void adtls_tally_count(struct adtls_tally *tally, const struct adtls_miss *miss)
 {
     uint64_t hash = adtls_name_hash(miss->name, miss->zone_labels, tally->key);
-    struct adtls_tallied_zone *zone = find_by_hash(tally, hash);
-    if (zone)
-        count_exactly(zone, miss);
+    enum adtls_signing signing = miss->signing;
+    uint16_t position = *index_place(tally, hash);
+    if (position != 0) {
+        count_exactly(&tally->zones[position - 1], miss);
+        signing = tally->zones[position - 1].signing;
+    }
     if (miss->outcome == ADTLS_OUTCOME_ANSWERED)
         return;
 
     struct adtls_name name;
     adtls_name_ancestor(&name, miss->name, miss->zone_labels);
-    enum adtls_signing signing = zone ? zone->signing : miss->signing;
     adtls_ranking_add(&tally->failures, tally->k, hash, &name, signing);
     if (tally->selective && adtls_signing_is_signed(signing) &&
         adtls_ranking_add(&tally->signed_failures, tally->k, hash, &name, signing) >=
