@@ -188,5 +188,7 @@ def test_a_busy_zone_is_freed_when_its_server_is_back(resolver_in, flood, upstre
 def test_the_defaults_stop_a_flood(start, flood):
     resolver = start('local-zone: "test." nodefault', "adtls-topdomains: protect", "so-rcvbuf: 1m")
     attack = throttle(resolver, flood, "plain.test", rate=4000)
-    started = time.monotonic()
-    assert attack.next_replies(2000)[NXDOMAIN] <= 100 * (time.monotonic() - started) + 10
+    # At this rate a busy machine may lose a datagram, so not every reply is awaited.
+    started, first = time.monotonic(), len(attack.rcodes)
+    wait_for(lambda: attack.rcodes[first:].count(SERVFAIL) >= 2000, "2,000 refusals")
+    assert attack.rcodes[first:].count(NXDOMAIN) <= 100 * (time.monotonic() - started) + 10
