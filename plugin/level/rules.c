@@ -62,7 +62,7 @@ bool adtls_rule_matches(const struct adtls_rule *rule, const struct adtls_addres
         server_name.left--;
     if (rule->name[0] == '.' && server_name.left > size)
         adtls_take(&server_name, server_name.left - size);
-    return server_name.left == size &&
+    return server_name.at && server_name.left == size &&
            strncasecmp((const char *)server_name.at, rule->name, size) == 0;
 }
 

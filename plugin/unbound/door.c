@@ -250,6 +250,7 @@ static bool has_had_grace(const struct adtls_door *door, uint64_t since_ns)
 static bool close_a_silent_guest(struct adtls_door *door)
 {
     struct adtls_guest *oldest = TAILQ_FIRST(&door->silent);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a freed guest is unlinked. */
     if (!oldest || !has_had_grace(door, oldest->accepted_ns))
         return false;
     adtls_count(door->worker, ADTLS_COUNT_CLOSED_STALLED);
