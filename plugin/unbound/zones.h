@@ -1,9 +1,10 @@
-/* TopDomains inside a worker: what zones.c, zones_lookups.c and zones_proofs.c share. */
+/* TopDomains inside a worker: what zones.c and the zones_*.c files share. */
 #pragma once
 
 #include <stdio.h>
 
 #include "unbound/worker.h"
+#include "zones/gaps.h"
 #include "zones/ledger.h"
 
 struct mesh_area;
@@ -16,6 +17,7 @@ struct adtls_zones_worker {
     bool has_plain_modules; /* none that the short path would bypass */
     uint64_t now_ms;        /* as of the last tick */
     struct adtls_tally tally;
+    struct adtls_gaps gaps;
 };
 
 /* Null on any other thread, and while TopDomains is off. */
@@ -35,3 +37,5 @@ void adtls_zones_fail_overdue(struct adtls_zones_worker *self, struct mesh_area 
 /* Takes the zone and its signing from a negative answer. False if it has no fitting SOA record. */
 bool adtls_zones_read_denial(const struct reply_info *reply, const struct query_info *query,
                              struct adtls_miss *miss);
+
+bool adtls_zones_all_validated(const struct reply_info *reply);

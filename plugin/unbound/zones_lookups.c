@@ -130,6 +130,28 @@ static void count_answer(struct adtls_zones_worker *self, struct iter_qstate *iq
     iq->adtls_flags = (iq->adtls_flags & ~OPEN) | COUNTED;
 }
 
+bool adtls_zones_read_denial(const struct reply_info *reply, const struct query_info *query,
+                             struct adtls_miss *miss)
+{
+    bool has_soa = false;
+    enum adtls_signing signing = ADTLS_SIGNING_UNSIGNED;
+    for (size_t i = reply->an_numrrsets; i < reply->an_numrrsets + reply->ns_numrrsets; i++) {
+        const struct packed_rrset_key *key = &reply->rrsets[i]->rk;
+        uint16_t type = ntohs(key->type);
+        if (type == LDNS_RR_TYPE_NSEC) {
+            signing = ADTLS_SIGNING_NSEC;
+        } else if (type == LDNS_RR_TYPE_NSEC3) {
+            signing = ADTLS_SIGNING_NSEC3;
+        } else if (type == LDNS_RR_TYPE_SOA && dname_subdomain_c(query->qname, key->dname)) {
+            has_soa = true;
+            miss->zone_labels = (unsigned)dname_count_labels(key->dname) - 1;
+        }
+    }
+    if (has_soa)
+        miss->signing = signing;
+    return has_soa;
+}
+
 static void count_negative(struct adtls_zones_worker *self, struct module_qstate *qstate,
                            struct iter_qstate *iq, struct adtls_name *name)
 {

@@ -22,6 +22,7 @@ from harness.clients import open_stream
 from harness.resolver import wait_for
 
 DS = 43
+NOTIMP = 4
 AWKWARD_NAMES = [
     *("", "b0.", "absent.", "a.b.absent.", "x.b0.", "zzzz.", "0.", "*.", "MiXeD."),
     *("wild.", "x.wild.", "y.x.wild.", "*.wild.", "x.aliased."),
@@ -85,6 +86,55 @@ def test_the_short_path_gives_stocks_answers(resolver_in, flood, stubs):
             replies = [ask(server, f"{name}nsec.test", rdtype, **flags) for server in (ours, stock)]
             assert essence(replies[0]) == essence(replies[1]), "\n\n".join(map(str, replies))
     assert ours.count("zones.synthesized") - before >= 60
+
+
+def quiet_pair(resolver_in, flood, *options):
+    """Ours on the short path and stock, which both hold the proofs around `late.nsec.test`."""
+    ours = resolver_in("protect", "adtls-topdomains-hold: 600", *options)
+    stock = resolver_in(None, *options)
+    attack = shield(ours, flood)
+    attack.stop()
+    attack.close()
+    for server, name in itertools.product((ours, stock), ("last", "later", "lately")):
+        assert ask(server, f"{name}.nsec.test").rcode() == NXDOMAIN
+    return ours, stock
+
+
+def test_the_short_path_obeys_deny_any(resolver_in, flood):
+    servers = quiet_pair(resolver_in, flood, "deny-any: yes")
+    assert [ask(server, "late.nsec.test", "ANY").rcode() for server in servers] == [NOTIMP] * 2
+
+
+@pytest.mark.parametrize(
+    ("owner", "record", "name", "rdtype"),
+    [
+        ("late", "CNAME b0.nsec.test.", "late", "A"),
+        ("late", "DNAME wild.nsec.test.", "x.late", "A"),
+        ("late", f"DS 1 13 2 {'ab' * 32}", "late", "DS"),
+        ("late", "DNSKEY 256 3 13 AAAA", "late", "DNSKEY"),
+        ("late", f"A {ADDRESS}", "late", "ANY"),
+        ("*", f"A {ADDRESS}", "late", "A"),
+    ],
+)
+def test_a_record_that_is_newer_than_the_proof_wins_as_on_stock(
+    resolver_in, flood, owner, record, name, rdtype
+):
+    validated = ";rrset 3600 1 0 8 5"
+    dump = ["START_RRSET_CACHE", validated, f"{owner}.nsec.test. 3600 IN {record}"]
+    dump += ["END_RRSET_CACHE", "START_MSG_CACHE", "END_MSG_CACHE", "EOF"]
+    replies = []
+    for server in quiet_pair(resolver_in, flood):
+        assert server.command("\n".join(["load_cache", *dump])) == "ok\n"
+        replies.append(ask(server, f"{name}.nsec.test", rdtype, flags=dns.flags.CD))
+    assert replies[1].answer
+    assert essence(replies[0]) == essence(replies[1])
+
+
+def test_flushed_proofs_are_fetched_again(resolver_in, flood, upstream):
+    ours, _ = quiet_pair(resolver_in, flood)
+    ours.command("flush_zone nsec.test")
+    assert ask(ours, "late.nsec.test").rcode() == NXDOMAIN
+    assert upstream.was_asked("late.nsec.test")
 
 
 def test_a_stub_zone_inside_the_attacked_one_is_not_denied(resolver_in, flood):
