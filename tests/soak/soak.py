@@ -134,9 +134,7 @@ def test_memory_stays_flat(soak):
     _, second, third, fourth = (
         statistics.median(sizes[ROUNDS * i // 4 : ROUNDS * (i + 1) // 4]) for i in range(4)
     )
-    assert third <= second + MEMORY_SLACK, sizes
-    # The last quarter has full reloads, and those spread the heap on stock too.
-    assert fourth <= third * 1.1, sizes
+    assert max(third, fourth) <= second + MEMORY_SLACK, sizes
 
 
 @pytest.mark.skipif(FLAVOUR != "tsan", reason="needs the tsan build")
