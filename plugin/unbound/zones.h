@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "unbound/worker.h"
-#include "zones/gaps.h"
 #include "zones/ledger.h"
 
 struct mesh_area;
@@ -17,7 +16,6 @@ struct adtls_zones_worker {
     bool has_plain_modules; /* none that the short path would bypass */
     uint64_t now_ms;        /* as of the last tick */
     struct adtls_tally tally;
-    struct adtls_gaps gaps;
 };
 
 /* Null on any other thread, and while TopDomains is off. */
