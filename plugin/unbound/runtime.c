@@ -2,6 +2,7 @@
 
 #include "unbound/runtime.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include "daemon/daemon.h"
@@ -154,8 +155,21 @@ void adtls_hook_setup(struct daemon *daemon)
         load_monitor(daemon);
 }
 
+/* A full reload has just freed every slot's buffers. The new ones are mostly never touched, but
+ * land on pages that were, so without this each reload would leave more of the heap resident. */
+static void return_free_memory(const struct daemon *daemon)
+{
+#ifdef __GLIBC__
+    if (daemon->cfg->adtls->enable && !daemon->fast_reload_thread)
+        malloc_trim(0);
+#else
+    (void)daemon;
+#endif
+}
+
 void adtls_hook_configure(struct daemon *daemon)
 {
+    return_free_memory(daemon);
     if (!fresh_from_setup)
         configure(daemon, false);
     else if (policy)

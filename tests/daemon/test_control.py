@@ -2,10 +2,11 @@
 
 import re
 
+import psutil
 import pytest
 
 from harness.clients import AES256, CHACHA20, SUITE_AT, Stream, s_client
-from harness.resolver import run, wait_for
+from harness.resolver import FLAVOUR, run, wait_for
 
 RELOADS = ["reload", "fast_reload", "fast_reload +p"]
 # The machine's own load must not move the level.
@@ -148,3 +149,14 @@ def test_a_reload_says_which_paths_need_a_restart(start, how):
     for option in ("adtls-shm-file", "adtls-monitor"):
         wait_for(lambda o=option: f"{o} changes only on restart" in resolver.log, "the warning")
     assert resolver.status()["why"] == "auto"
+
+
+@pytest.mark.skipif(FLAVOUR in ("asan", "tsan"), reason="a sanitizer holds on to memory")
+def test_full_reloads_leave_no_more_memory_resident(start):
+    resolver = start("num-threads: 3", *CALM)
+    sizes = []
+    for _ in range(30):
+        resolver.reload("reload")
+        s_client(resolver)
+        sizes.append(psutil.Process(resolver.pid).memory_info().rss)
+    assert min(sizes[-5:]) - max(sizes[:5]) < 1 << 20, sizes
