@@ -120,9 +120,8 @@ void adtls_connections_configure(struct adtls_worker *worker)
     worker->streams.unsent_limit = part > 2 * ADTLS_LONGEST_SEND ? part : 2 * ADTLS_LONGEST_SEND;
 }
 
-struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
-                                                 struct comm_point *handler,
-                                                 struct adtls_source source)
+static struct adtls_connection *track(struct adtls_listener *listener, struct comm_point *handler,
+                                      struct adtls_source source)
 {
     struct adtls_worker *worker = listener->door->worker;
     struct adtls_connection *connection = calloc(1, sizeof *connection);
@@ -145,16 +144,39 @@ struct adtls_connection *adtls_connection_create(struct adtls_listener *listener
     connection->stream.pool = &worker->streams;
     connection->stream.protocol =
         handler->type == comm_http ? &adtls_doh_protocol : &adtls_dns_protocol;
+    event_assign(&connection->io, worker->events, handler->fd, 0, on_io, connection);
+    evtimer_assign(&connection->timer, worker->events, on_timer, connection);
+    adtls_add(&worker->figures->connections, 1);
+    return connection;
+}
+
+void adtls_connection_track(struct adtls_listener *listener, struct comm_point *handler,
+                            struct adtls_source source)
+{
+    struct adtls_connection *connection = track(listener, handler, source);
+    if (!connection)
+        return;
+    connection->phase = ADTLS_HANDED_BACK;
+    handler->tcp_timeout_msec = listener->point->tcp_timeout_msec;
+    if (!handler->ssl || SSL_is_init_finished(handler->ssl))
+        connection->slot->state = ADTLS_SLOT_OPEN;
+}
+
+struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
+                                                 struct comm_point *handler,
+                                                 struct adtls_source source)
+{
+    struct adtls_connection *connection = track(listener, handler, source);
+    if (!connection)
+        return NULL;
+    struct adtls_worker *worker = connection->worker;
     connection->streams = worker->options->stream && adtls_stream_start(&connection->stream);
     if (handler->ssl && adtls_applies(worker->options, worker->options->lean_handshake)) {
         SSL_set_num_tickets(handler->ssl, 1);
         /* Unbound gives its server contexts no store, so the search could never add an issuer. */
         SSL_set_mode(handler->ssl, SSL_MODE_NO_AUTO_CHAIN);
     }
-    event_assign(&connection->io, worker->events, handler->fd, 0, on_io, connection);
-    evtimer_assign(&connection->timer, worker->events, on_timer, connection);
     adtls_set_timer(&connection->timer, timeout_of(connection));
-    adtls_add(&worker->figures->connections, 1);
     return connection;
 }
 

@@ -8,7 +8,7 @@
 enum adtls_phase {
     ADTLS_HANDSHAKING,
     ADTLS_STREAMING,
-    ADTLS_HANDED_BACK, /* adtls-stream is off: Unbound does the I/O, and we only track the slot */
+    ADTLS_HANDED_BACK, /* Unbound does the I/O, and we only track the slot */
 };
 
 struct adtls_connection {
@@ -37,6 +37,9 @@ void adtls_connections_configure(struct adtls_worker *worker);
 struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
                                                  struct comm_point *handler,
                                                  struct adtls_source source);
+/* For one that Unbound accepted while adtls was off, and goes on serving. */
+void adtls_connection_track(struct adtls_listener *listener, struct comm_point *handler,
+                            struct adtls_source source);
 /* Any of these may free the connection. */
 void adtls_connection_start_serving(struct adtls_connection *connection);
 void adtls_connection_close(struct adtls_connection *connection);

@@ -67,16 +67,6 @@ struct adtls_door *adtls_door_create(struct adtls_worker *worker)
     return NULL;
 }
 
-void adtls_door_configure(struct adtls_door *door)
-{
-    if (!adtls_admits(door->worker))
-        return;
-    for (size_t i = 0; i < door->listener_count; i++)
-        listen(door->listeners[i].point->fd, LISTEN_BACKLOG);
-    /* Unbound stops listening while its slots are full, and we do not. */
-    reopen(-1, 0, door);
-}
-
 void adtls_door_delete(struct adtls_door *door)
 {
     if (!door)
@@ -153,6 +143,31 @@ static struct adtls_source source_of(const struct adtls_listener *listener,
         if (adtls_netblock_contains(&exempt[i], &client))
             return (struct adtls_source){.exempt = true};
     return adtls_source_of(worker->hash_key, &client);
+}
+
+/* Or clients from before adtls was enabled could never be made to give way, and others would. */
+static void track_earlier_clients(struct adtls_listener *listener)
+{
+    for (int i = 0; i < listener->point->max_tcp_count; i++) {
+        struct comm_point *handler = listener->point->tcp_handlers[i];
+        bool has_proxy_header = handler->pp2_header_state == pp2_header_done;
+        if (handler->fd >= 0 && !handler->adtls)
+            adtls_connection_track(listener, handler,
+                                   source_of(listener, &handler->repinfo, has_proxy_header));
+    }
+}
+
+void adtls_door_configure(struct adtls_door *door)
+{
+    if (!adtls_admits(door->worker))
+        return;
+    door->worker->now_ns = adtls_now();
+    for (size_t i = 0; i < door->listener_count; i++) {
+        listen(door->listeners[i].point->fd, LISTEN_BACKLOG);
+        track_earlier_clients(&door->listeners[i]);
+    }
+    /* Unbound stops listening while its slots are full, and we do not. */
+    reopen(-1, 0, door);
 }
 
 static void join_queue(struct adtls_guest *guest, enum adtls_errand errand)

@@ -149,6 +149,9 @@ void adtls_hook_query(struct comm_point *point)
     if (!worker)
         return;
     adtls_count(worker, ADTLS_COUNT_QUERIES);
-    if (point->adtls)
-        point->adtls->slot->active_ns = worker->now_ns;
+    if (!point->adtls)
+        return;
+    point->adtls->slot->active_ns = worker->now_ns;
+    /* This is how we learn that a handshake in Unbound's own hands has ended. */
+    point->adtls->slot->state = ADTLS_SLOT_OPEN;
 }

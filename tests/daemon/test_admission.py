@@ -178,6 +178,60 @@ def test_a_stalled_handshake_goes_before_an_idle_connection(start, keep, greet):
     assert idle.works()
 
 
+def enable(resolver, *options):
+    resolver.configure(*options)
+    resolver.reload("fast_reload")
+
+
+@pytest.mark.parametrize("transport", ["dot", "doh"])
+def test_a_handshake_that_stalled_before_adtls_was_enabled_gives_way(start, keep, transport):
+    options = ("incoming-num-tcp: 2", PATIENT)
+    resolver = start(*options, "adtls-enable: no")
+    stalled = keep(connect(resolver.tls_port if transport == "dot" else resolver.https_port))
+    wait_for(lambda: resolver.stats()["total.tcpusage"] == 1, "the slot to be taken")
+    enable(resolver, *options)
+    idle = keep(open_stream(resolver, transport, source="127.1.0.1"))
+    assert idle.works()
+    assert keep(open_stream(resolver, transport, source="127.2.0.1")).works()
+    assert was_closed(stalled, 5)
+    assert idle.works()
+
+
+@every_transport
+def test_a_source_that_hoarded_before_adtls_was_enabled_gives_way(start, keep, upstream, transport):
+    options = ("incoming-num-tcp: 6", PATIENT)
+    resolver = start(*options, "adtls-enable: no")
+    busy, *hoarded = (keep(open_stream(resolver, transport, source="127.1.0.1")) for _ in range(3))
+    assert all(client.works() for client in hoarded)
+    busy.submit(query("held.example.", 9))
+    wait_for(lambda: "held.example." in upstream.asked, "the query to go out")
+    enable(resolver, *options)
+    modest = []
+    for source in spread(4):
+        modest.append(keep(open_stream(resolver, transport, source=source)))
+        assert modest[-1].works()
+    assert sum(was_closed(client.socket) for client in hoarded) == 1
+    assert all(client.works() for client in modest)
+    assert resolver.count("connections") == 6
+    upstream.release()
+    assert busy.answer().id == 9
+
+
+def test_a_handshake_that_ends_after_adtls_was_enabled_is_not_stalled(start, keep, upstream):
+    options = ("incoming-num-tcp: 2", "adtls-max-wait: 1")
+    resolver = start(*options, "adtls-enable: no")
+    early = keep(Stream(resolver, wait=False))
+    wait_for(lambda: resolver.stats()["total.tcpusage"] == 1, "the slot to be taken")
+    enable(resolver, *options)
+    early.shake_hands()
+    for client in (early, keep(Stream(resolver, source="127.1.0.1"))):
+        client.submit(query("held.example.", 9))
+    resolver.wait_for_count("queries", 2)
+    assert not is_served(keep(Stream(resolver, wait=False, source="127.2.0.1")))
+    upstream.release()
+    assert early.answer().id == 9
+
+
 @every_transport
 @pytest.mark.parametrize("stream", ["yes", "no"])
 def test_the_source_that_holds_most_gives_way_but_not_with_a_query_out(
