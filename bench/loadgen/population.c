@@ -184,9 +184,8 @@ static void admit_newcomer(struct population *population, int64_t due)
 
 static void ask_on_any_connection(struct population *population, int64_t due)
 {
-    uint64_t turn = population->settings->even_arrivals ? population->next_asking_turn++
-                                                        : random_next(&population->random);
-    struct connection *connection = population->connections[turn % population->connection_count];
+    uint64_t index = random_next(&population->random) % population->connection_count;
+    struct connection *connection = population->connections[index];
     if (connection->list == &population->spare) {
         population_skip(population, due, REFUSED);
         return;

@@ -33,7 +33,7 @@ struct population {
     struct connection_list to_open, opening, ready, spare;
     size_t opening_count, ready_count;
     struct connection *to_serve;
-    uint64_t next_source_turn, next_asking_turn;
+    uint64_t next_source_turn;
 
     struct connection *ticket_fetcher; /* gets resuming clients their first ticket */
     size_t setup_awaited;

@@ -73,7 +73,7 @@ static const struct flag flags[] = {
     {"in-flight", WHOLE, EACH(in_flight), RANGE(1, MAX_IN_FLIGHT), "queries on one connection"},
     {"rate", REAL, EACH(rate), RANGE(0, MAX_RATE), "arrivals per second; opens the loop"},
     {"phase", PHASE, EACH(schedule), ANY, "SECONDS:RATE[:END_RATE]; may be repeated"},
-    {"even-arrivals", SWITCH, EACH(even_arrivals), ANY, "equal gaps, and connections in turn"},
+    {"even-arrivals", SWITCH, EACH(even_arrivals), ANY, "equal gaps, not Poisson"},
     {"start", TIME, EACH(start), RANGE(0, MAX_SECONDS), "from the window's start (0)"},
     {"stop", TIME, EACH(stop), RANGE(0, MAX_SECONDS), "from the window's start (its end)"},
     {"deadline", TIME, EACH(deadline), RANGE(0.001, 600), "give up after this long (2)"},

@@ -138,19 +138,6 @@ def test_answers_may_come_in_any_order_and_in_any_pieces(seen, clients):
         assert seen(population).counts.answered == 300
 
 
-def test_even_arrivals_use_the_connections_in_turn(seen, clients):
-    asked_on = []
-
-    def note(connection, reader):
-        for query in read_queries(reader):
-            asked_on.append(connection)
-            connection.sendall(framed(full_reply(query)))
-
-    with tcp_mock(note) as port:
-        assert seen(clients("tcp", port=port, connections=10, **THIRTY)).counts.answered == 30
-    assert [asked_on.count(connection) for connection in set(asked_on)] == [3] * 10
-
-
 def test_a_server_that_reads_late_loses_no_query(seen, clients):
     def after_a_while(connection, reader):
         time.sleep(0.2)

@@ -33,8 +33,6 @@ def one_round(resolver, seed):
             expect_rcodes=["NOERROR"],
             connections=10,
             rate=200,
-            # A gap of 200 ms would make one idle, and a full server may close an idle connection.
-            even_arrivals=True,
             source=f"127.{block}.0.0/16",
             # So long that only an answer that is lost misses it, however busy the machine.
             deadline=20,
