@@ -158,7 +158,7 @@ void adtls_connection_track(struct adtls_listener *listener, struct comm_point *
         return;
     connection->phase = ADTLS_HANDED_BACK;
     handler->tcp_timeout_msec = listener->point->tcp_timeout_msec;
-    if (!handler->ssl || SSL_is_init_finished(handler->ssl))
+    if (adtls_connection_is_past_handshake(connection))
         connection->slot->state = ADTLS_SLOT_OPEN;
 }
 
@@ -195,6 +195,12 @@ void adtls_connection_start_serving(struct adtls_connection *connection)
     event_del(&connection->io);
     event_del(&connection->timer);
     comm_point_start_listening(point, point->fd, adjusted_tcp_timeout(point));
+}
+
+bool adtls_connection_is_past_handshake(const struct adtls_connection *connection)
+{
+    const SSL *ssl = connection->point->ssl;
+    return !ssl || SSL_is_init_finished(ssl);
 }
 
 bool adtls_connection_is_busy(void *argument)

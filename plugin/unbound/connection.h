@@ -48,6 +48,8 @@ void adtls_handshake_continue(struct adtls_connection *connection);
 
 /* EV_READ, EV_WRITE, or 0 for neither. False if the connection had to be closed. */
 bool adtls_connection_watch(struct adtls_connection *connection, short events);
+/* The slot's state can lag behind this, where the handshake is in Unbound's hands. */
+bool adtls_connection_is_past_handshake(const struct adtls_connection *connection);
 /* Whether the client is still owed an answer. */
 bool adtls_connection_is_busy(void *connection);
 

@@ -73,10 +73,17 @@ static struct adtls_slot *find_victim(struct adtls_listener *listener, size_t he
     for (int attempt = 0; attempt < VICTIM_ATTEMPTS; attempt++) {
         struct adtls_slot *slot =
             adtls_slots_victim(&listener->slots, held, now_ns, adtls_connection_is_busy);
+        if (!slot)
+            return NULL;
+        const struct adtls_connection *connection = slot->owner;
+        if (slot->state != ADTLS_SLOT_OPEN) {
+            if (!adtls_connection_is_past_handshake(connection))
+                return slot;
+            slot->state = ADTLS_SLOT_OPEN;
+            continue;
+        }
         int unread = 0;
-        if (!slot || slot->state != ADTLS_SLOT_OPEN ||
-            ioctl(((struct adtls_connection *)slot->owner)->point->fd, FIONREAD, &unread) != 0 ||
-            unread == 0)
+        if (ioctl(connection->point->fd, FIONREAD, &unread) != 0 || unread == 0)
             return slot;
         slot->active_ns = now_ns;
     }

@@ -152,6 +152,6 @@ void adtls_hook_query(struct comm_point *point)
     if (!point->adtls)
         return;
     point->adtls->slot->active_ns = worker->now_ns;
-    /* This is how we learn that a handshake in Unbound's own hands has ended. */
+    /* Unbound does not tell when a handshake in its own hands ends. */
     point->adtls->slot->state = ADTLS_SLOT_OPEN;
 }

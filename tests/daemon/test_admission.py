@@ -232,6 +232,18 @@ def test_a_handshake_that_ends_after_adtls_was_enabled_is_not_stalled(start, kee
     assert early.answer().id == 9
 
 
+def test_a_handshake_that_ends_after_adtls_was_enabled_leaves_an_idle_client(start, keep):
+    options = ("incoming-num-tcp: 2", PATIENT)
+    resolver = start(*options, "adtls-enable: no")
+    early = keep(Stream(resolver, wait=False))
+    wait_for(lambda: resolver.stats()["total.tcpusage"] == 1, "the slot to be taken")
+    enable(resolver, *options)
+    early.shake_hands()
+    for source in spread(2):
+        assert keep(Stream(resolver, source=source)).works()
+    assert (resolver.count("closed.stalled"), resolver.count("closed.idle")) == (0, 1)
+
+
 @every_transport
 @pytest.mark.parametrize("stream", ["yes", "no"])
 def test_the_source_that_holds_most_gives_way_but_not_with_a_query_out(
