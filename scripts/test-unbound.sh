@@ -17,7 +17,7 @@ isolated() {
 
 # Each test gets a folder of its own, two levels below the programs, as it expects.
 stream_test() {
-    local name=$1 here=$work/$1 options='adtls-enable: yes'
+    local name=$1 here=$work/$1 options='adtls-enable: yes' tries=1
     # This one asserts how stock queues answers.
     [[ $name != tcp_req_size ]] || options+='\n\tadtls-stream: no'
     mkdir -p "$here/testdata"
@@ -31,8 +31,14 @@ stream_test() {
     # Not every kernel has dummy interfaces, and loopback can hold their addresses.
     find "$here/testdata" -name '*.scenario' \
         -exec sed -i -E '/type dummy/d; /^ip /s/[$]INTERFACE_(ALLOW|REFUSE)\b/lo/' {} +
-    (cd "$here/testdata" && isolated timeout 300 bash "$tree/testcode/mini_tdir.sh" -a ../.. \
-        exe "$name.tdir" >"$here/log" 2>&1) || true
+    # This one shows nothing if the server answers before the client's last query, and tells that
+    # by log lines of stock's write path. tests/daemon has the same check without the race.
+    [[ $name != doh_downstream_buffer_size ]] || tries=10
+    while ((tries-- > 0)); do
+        (cd "$here/testdata" && isolated timeout 300 bash "$tree/testcode/mini_tdir.sh" -a ../.. \
+            exe "$name.tdir" >"$here/log" 2>&1) || true
+        grep -Eqs '^num answers (9|10) ' "$here/testdata/result.$name" || break
+    done
     if [[ -f $here/testdata/.done-$name && ! -f $here/testdata/.skip-$name ]]; then
         say "ok      $name"
     else

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from h2.events import StreamEnded, StreamReset
 
 from harness.clients import DOT, Stream, frame, open_stream, query, was_closed
 from harness.resolver import ENVIRONMENT, LOCAL_NAME, run, wait_for
@@ -213,6 +214,23 @@ def test_a_greedy_connection_cannot_starve_the_others(start, transport):
         numbers_of(greedy, 1500)
         modest.answer()
     assert resolver.log.partition("modest.example.")[0].count(LOCAL_NAME) <= 128
+
+
+def test_doh_answers_count_against_the_response_buffer(start):
+    resolver = start("http-response-buffer-size: 500")
+    with open_stream(resolver, "doh") as client:
+        client.submit(query())
+        fitting = 500 // len(client.answer_bytes())
+        for _ in range(2):
+            with resolver.stopped():
+                client.submit(*[query()] * (fitting + 2))
+            outcomes = []
+            while len(outcomes) < fitting + 2:
+                events = client.http.receive_data(client.receive())
+                outcomes += [
+                    type(event) for event in events if isinstance(event, StreamEnded | StreamReset)
+                ]
+            assert (outcomes.count(StreamEnded), outcomes.count(StreamReset)) == (fitting, 2)
 
 
 @every_transport
