@@ -7,6 +7,7 @@
 #include "zones/ledger.h"
 
 struct mesh_area;
+struct module_env;
 struct query_info;
 struct reply_info;
 
@@ -37,3 +38,6 @@ bool adtls_zones_read_denial(const struct reply_info *reply, const struct query_
                              struct adtls_miss *miss);
 
 bool adtls_zones_all_validated(const struct reply_info *reply);
+
+bool adtls_zones_cache_holds(struct module_env *env, uint8_t *owner, size_t size, uint16_t type,
+                             uint32_t flags, time_t when);

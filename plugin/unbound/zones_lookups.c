@@ -71,15 +71,21 @@ static struct adtls_tallied_zone *throttled_zone(struct adtls_zones_worker *self
     return zone && (zone->measures & ADTLS_MEASURE_THROTTLE) ? zone : NULL;
 }
 
+bool adtls_zones_cache_holds(struct module_env *env, uint8_t *owner, size_t size, uint16_t type,
+                             uint32_t flags, time_t when)
+{
+    struct ub_packed_rrset_key *rrset =
+        rrset_cache_lookup(env->rrset_cache, owner, size, type, LDNS_RR_CLASS_IN, flags, when, 0);
+    if (rrset)
+        lock_rw_unlock(&rrset->entry.lock);
+    return rrset != NULL;
+}
+
 /* At time 0 expired records are found too. */
 static bool was_cached(struct module_env *env, uint8_t *owner, size_t size, uint16_t type,
                        uint32_t flags)
 {
-    struct ub_packed_rrset_key *rrset =
-        rrset_cache_lookup(env->rrset_cache, owner, size, type, LDNS_RR_CLASS_IN, flags, 0, 0);
-    if (rrset)
-        lock_rw_unlock(&rrset->entry.lock);
-    return rrset != NULL;
+    return adtls_zones_cache_holds(env, owner, size, type, flags, 0);
 }
 
 /* A forwarder that fails names no zone. Take the closest one that the cache knows, or else the

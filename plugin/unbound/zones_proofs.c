@@ -6,7 +6,6 @@
 
 #include "iterator/iter_utils.h"
 #include "services/cache/dns.h"
-#include "services/cache/rrset.h"
 #include "sldns/pkthdr.h"
 #include "sldns/rrdef.h"
 #include "sldns/sbuffer.h"
@@ -82,11 +81,7 @@ static bool is_anchored_above(struct module_env *env, struct query_info *query, 
 
 static bool is_cached(struct module_env *env, uint8_t *owner, size_t size, uint16_t type)
 {
-    struct ub_packed_rrset_key *rrset =
-        rrset_cache_lookup(env->rrset_cache, owner, size, type, LDNS_RR_CLASS_IN, 0, *env->now, 0);
-    if (rrset)
-        lock_rw_unlock(&rrset->entry.lock);
-    return rrset != NULL;
+    return adtls_zones_cache_holds(env, owner, size, type, 0, *env->now);
 }
 
 /* The records that dns_cache_lookup prefers to a proof, ANY with its deny-any, and the labels for
