@@ -8,11 +8,10 @@ import dns.message
 import dns.rcode
 import pytest
 
-from harness.clients import Stream, frame, open_stream, proxy_header, query
+from harness.clients import Stream, every_transport, frame, open_stream, proxy_header, query
 from harness.dnstap import Tap
 from harness.resolver import LOCAL_NAME, wait_for
 
-every_transport = pytest.mark.parametrize("transport", ["tcp", "dot", "doh"])
 PADDING = dns.edns.GenericOption(dns.edns.OptionType.PADDING, bytes(8))
 KEEPALIVE = dns.edns.GenericOption(dns.edns.OptionType.KEEPALIVE, b"")
 # Cached answers must not differ by the second in which they were fetched.

@@ -13,13 +13,12 @@ from pathlib import Path
 import pytest
 from h2.events import StreamEnded, StreamReset
 
-from harness.clients import DOT, Stream, frame, open_stream, query, was_closed
+from harness.clients import DOT, Stream, every_transport, frame, open_stream, query, was_closed
 from harness.resolver import ENVIRONMENT, LOCAL_NAME, run, wait_for
 
 BIG = "big.example."
 BIG_DATA = [f"local-data: '{BIG} TXT \"{n:0250}\"'" for n in range(200)]
 framed = pytest.mark.parametrize("transport", ["tcp", "dot"])
-every_transport = pytest.mark.parametrize("transport", ["tcp", "dot", "doh"])
 
 
 def numbers_of(client, count):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import dns.message
 import h2.connection
 import h2.events
+import pytest
 
 from harness.resolver import ENVIRONMENT, LOCAL_ADDRESS, LOCAL_NAME, run
 
@@ -267,6 +268,9 @@ class HttpStream(Stream):
             if reply := self.http.data_to_send():
                 self.send(reply)
         return self.finished.pop(0)
+
+
+every_transport = pytest.mark.parametrize("transport", ["tcp", "dot", "doh"])
 
 
 def open_stream(resolver, transport, **settings):
