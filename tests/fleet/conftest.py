@@ -17,7 +17,7 @@ def fleet(new_resolver, keys, tmp_path):
 
         def start(*options, **settings):
             nodes = [
-                stack.enter_context(Node(name, new_resolver(doh=False, **settings), keys, options))
+                stack.enter_context(Node(name, new_resolver(**settings), keys, options))
                 for name in ("one", "two")
             ]
             balancer = stack.enter_context(Balancer(nodes, tmp_path))

@@ -69,12 +69,17 @@ def test_tickets_outlive_one_rotation_and_not_two(fleet, keys, tmp_path, how):
 def test_new_connections_move_to_the_idler_node_before_any_is_refused(fleet):
     # The longer wait is for a test machine that is itself overloaded.
     balancer, busy, idle = fleet("adtls-max-wait: 10", key="rsa4096")
-    # These clients go round HAProxy, so only the agent can tell it of the load.
-    with balancer.load("direct", busy.port, connections=16, deadline=20):
+    # These clients go round HAProxy, so only the agent can tell it of the load. They use DoH, whose
+    # port wants no PROXYv2 header. Each returns at once, which saturates a processor of any speed.
+    port = busy.resolver.https_port
+    with balancer.load("direct", port, transport="doh", connections=16, deadline=20) as generator:
         wait_for(lambda: balancer.weight(busy) * 4 < balancer.weight(idle), "weights to part", 40)
         for _ in range(40):
             with Stream(balancer) as stream:
                 assert stream.works()
+        generator.stop()
+        direct = generator.wait().populations["direct"].counts
+    assert direct.answered > 0 and direct.refused == 0
     assert balancer.connections(idle) >= 2 * balancer.connections(busy)
     for node in (busy, idle):
         assert node.resolver.count("handshakes.refused") == 0, node.resolver.status()["refused"]
