@@ -40,7 +40,7 @@ struct adtls_options {
     double monitor_timeout, capacity, window, hold;
     double balanced_at, fast_at, strong_below, balanced_below;
 
-    bool stream, stream_servfail;
+    bool stream, stream_servfail, udp_batch;
 
     bool admission;
     double handshake_share, max_wait;

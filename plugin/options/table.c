@@ -45,6 +45,7 @@ const struct adtls_option adtls_option_table[] = {
     {OPTION("stream", switch, stream, "yes", "batch reads and writes on TCP, DoT and DoH")},
     {OPTION("stream-servfail", switch, stream_servfail, "yes",
         "keep a connection when the request list is full")},
+    {OPTION("udp-batch", switch, udp_batch, "yes", "batch reads and writes on UDP")},
 
     {OPTION("admission", switch, admission, "yes", "decide who gets a handshake or a slot")},
     {OPTION("handshake-share", number, handshake_share, "0.25",

@@ -23,6 +23,7 @@ RETURNS(0, adopt, struct comm_point *handler, int fd)
 RETURNS(0, send_reply, struct comm_point *handler)
 RETURNS(0, defer_close, struct comm_point *handler)
 NO_ACTION(closed, struct comm_point *point)
+RETURNS(0, datagrams, struct comm_point *point)
 RETURNS(0, refused, struct comm_reply *reply, struct query_info *query, uint16_t id, uint16_t flags,
         struct edns_data *edns)
 RETURNS(0, jostled, struct mesh_state *state, struct mesh_reply *reply)

@@ -59,6 +59,9 @@ int adtls_hook_send_reply(struct comm_point *handler);
 int adtls_hook_defer_close(struct comm_point *handler);
 void adtls_hook_closed(struct comm_point *point);
 
+/* A UDP socket is readable. */
+int adtls_hook_datagrams(struct comm_point *point);
+
 /* A query for which the request list has no room. */
 int adtls_hook_refused(struct comm_reply *reply, struct query_info *query, uint16_t id,
                        uint16_t flags, struct edns_data *edns);

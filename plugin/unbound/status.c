@@ -114,6 +114,7 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
     print_suites(out, worker->policy, &snapshot);
     print_handshake_policy(out, worker->policy, &snapshot);
     fprintf(out, "stream path: %s\n", options->stream ? "on" : "off");
+    fprintf(out, "udp batches: %s\n", options->udp_batch ? "on" : "off");
     fprintf(out, "admission: %s\n", switch_state(options, options->admission));
     fprintf(out, "connections: open=%" PRIu64 " waiting=%" PRIu64 " waiting_room=%zu\n",
             snapshot.connections, snapshot.waiting, worker->policy->waiting_room);

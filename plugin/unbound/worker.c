@@ -12,6 +12,7 @@
 #include "util/ub_event.h"
 
 #include "unbound/connection.h"
+#include "unbound/datagrams.h"
 #include "unbound/door.h"
 #include "unbound/governing.h"
 #include "unbound/hooks.h"
@@ -88,7 +89,8 @@ static struct adtls_worker *create(struct worker *unbound)
     worker->query_buffer = sldns_buffer_new(unbound->daemon->cfg->msg_buffer_size);
     worker->error_buffer = sldns_buffer_new(ADTLS_LONGEST_MESSAGE);
     worker->door = adtls_door_create(worker);
-    if (!worker->query_buffer || !worker->error_buffer || !worker->door ||
+    worker->datagrams = adtls_datagrams_create();
+    if (!worker->query_buffer || !worker->error_buffer || !worker->door || !worker->datagrams ||
         RAND_bytes(worker->hash_key, sizeof worker->hash_key) != 1) {
         adtls_hook_worker_delete(unbound);
         return NULL;
@@ -136,6 +138,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     workers[unbound->thread_num] = NULL;
     event_del(&worker->tick);
     adtls_door_delete(worker->door);
+    free(worker->datagrams);
     free(worker->zones);
     sldns_buffer_free(worker->query_buffer);
     sldns_buffer_free(worker->error_buffer);

@@ -27,6 +27,7 @@ struct adtls_worker {
     long sleeps; /* the thread's voluntary context switches at the last tick */
 
     struct adtls_door *door;
+    struct adtls_datagrams *datagrams;
     struct adtls_zones_worker *zones;
     struct adtls_connection *handshaking; /* the one that OpenSSL's callbacks are about */
     struct sldns_buffer *query_buffer, *error_buffer;
