@@ -75,7 +75,7 @@ static rlim_t unbounds_descriptors(const struct config_file *cfg)
 {
     rlim_t interfaces = cfg->num_ifs > 0 ? (rlim_t)cfg->num_ifs : 2;
     rlim_t each = interfaces * (cfg->incoming_num_tcp + 2) + (rlim_t)cfg->outgoing_num_ports +
-                  cfg->outgoing_num_tcp + 8;
+                  cfg->outgoing_num_tcp + 8 + 1; /* Unbound's pipes and loop, and our tick */
     return threads_of(cfg) * each + 2 * RESERVED_DESCRIPTORS;
 }
 

@@ -4,6 +4,7 @@
 
 #include <openssl/rand.h>
 #include <sys/resource.h>
+#include <sys/timerfd.h>
 
 #include "daemon/daemon.h"
 #include "daemon/worker.h"
@@ -31,7 +32,8 @@ static void schedule_tick(struct adtls_worker *worker)
 {
     worker->ticked_ns = worker->now_ns;
     adtls_store(&worker->figures->tick_due_ns, worker->now_ns + TICK_NS);
-    adtls_set_timer(&worker->tick, TICK_NS);
+    /* This also clears the last expiry. */
+    timerfd_settime(worker->tick_fd, 0, &(struct itimerspec){.it_value.tv_nsec = TICK_NS}, NULL);
 }
 
 /*
@@ -61,6 +63,16 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
         adtls_govern(worker);
 }
 
+/* One of libevent's timers would make the kernel set a timer at every sleep, which a UDP query
+ * pays for. */
+static bool watch_ticks(struct adtls_worker *worker)
+{
+    worker->tick_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    event_assign(&worker->tick, worker->events, worker->tick_fd, EV_READ | EV_PERSIST, on_tick,
+                 worker);
+    return worker->tick_fd >= 0 && event_add(&worker->tick, NULL) == 0;
+}
+
 static void announce(struct adtls_worker *worker)
 {
     struct adtls_shared *shared = adtls_runtime.shared;
@@ -84,14 +96,13 @@ static struct adtls_worker *create(struct worker *unbound)
     worker->events = ub_libevent_get_event_base(comm_base_internal(unbound->base));
     worker->figures = &adtls_runtime.shared->workers[unbound->thread_num];
     worker->now_ns = adtls_now();
-    evtimer_assign(&worker->tick, worker->events, on_tick, worker);
     adtls_connections_init(worker);
     worker->query_buffer = sldns_buffer_new(unbound->daemon->cfg->msg_buffer_size);
     worker->error_buffer = sldns_buffer_new(ADTLS_LONGEST_MESSAGE);
     worker->door = adtls_door_create(worker);
     worker->datagrams = adtls_datagrams_create();
-    if (!worker->query_buffer || !worker->error_buffer || !worker->door || !worker->datagrams ||
-        RAND_bytes(worker->hash_key, sizeof worker->hash_key) != 1) {
+    if (!watch_ticks(worker) || !worker->query_buffer || !worker->error_buffer || !worker->door ||
+        !worker->datagrams || RAND_bytes(worker->hash_key, sizeof worker->hash_key) != 1) {
         adtls_hook_worker_delete(unbound);
         return NULL;
     }
@@ -107,7 +118,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     if (!policy)
         return;
     if (!adtls_this_worker && !(adtls_this_worker = create(unbound))) {
-        log_err("adtls: out of memory; this worker runs as unpatched Unbound");
+        log_err("adtls: out of memory or descriptors; this worker runs as unpatched Unbound");
         adtls_policy_release(policy);
         return;
     }
@@ -137,6 +148,8 @@ void adtls_hook_worker_delete(struct worker *unbound)
     struct adtls_worker *worker = workers[unbound->thread_num];
     workers[unbound->thread_num] = NULL;
     event_del(&worker->tick);
+    if (worker->tick_fd >= 0)
+        close(worker->tick_fd);
     adtls_door_delete(worker->door);
     free(worker->datagrams);
     free(worker->zones);

@@ -23,6 +23,7 @@ struct adtls_worker {
     uint8_t hash_key[16];
 
     struct event tick;
+    int tick_fd;
     uint64_t ticked_ns;
     long sleeps; /* the thread's voluntary context switches at the last tick */
 
