@@ -116,7 +116,8 @@ int adtls_hook_datagrams(struct comm_point *point)
     int count = BATCH;
     for (int i = 0; i < BATCHES_A_PASS && count == BATCH; i++) {
         count = recvmmsg(point->fd, worker->datagrams->queries, BATCH, MSG_DONTWAIT, NULL);
-        /* Unbound's own read logs an error that lasts, and serves on where this call is forbidden. */
+        /* Unbound's own read logs an error that lasts, and serves on where this call is forbidden.
+         */
         if (count < 0)
             return errno == EAGAIN;
         answer_all(point, worker->datagrams, count);

@@ -4,6 +4,17 @@ import pytest
 
 from harness.clients import Stream
 
+# Cached answers must not differ by the second in which they were fetched.
+TIMELESS = ("serve-original-ttl: yes", "rrset-roundrobin: no")
+
+
+@pytest.fixture
+def both(start):
+    return lambda *options, **settings: [
+        start(*options, *TIMELESS, **settings),
+        start(*options, *TIMELESS, **settings, flavour="stock"),
+    ]
+
 
 @pytest.fixture
 def keep():

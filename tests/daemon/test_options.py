@@ -108,6 +108,7 @@ def test_the_paper_preset_is_the_ladder_alone(start):
         "balanced-at=0.7 fast-at=0.9 strong-below=0.5 balanced-below=0.7 hold=0"
     )
     assert [status[part] for part in ("group pricing", "stream path", "admission")] == ["off"] * 3
+    assert status["udp batches"] == "off"
     resolver.set_level("fast")
     handshake = s_client(resolver)
     assert (handshake.suite, handshake.tickets) == (AES128, 2)

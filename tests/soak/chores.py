@@ -34,6 +34,7 @@ VARIATIONS = (
     "adtls-dry-run: yes",
     "adtls-admission: no",
     "adtls-stream: no",
+    "adtls-udp-batch: no",
     "adtls-tickets: no",
     "adtls-floor: balanced",
     "adtls-waiting-room: 32",

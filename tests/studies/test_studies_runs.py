@@ -28,7 +28,7 @@ def test_adtlsm_pins_each_suite_scales_its_load_and_draws_the_papers_figures(tmp
     masked = run.sample("capacity-no-aes", "ours").suite_ns
     assert masked[SUITES["aes256"]] > masked[SUITES["chacha20"]]
     mechanisms = next(table for table in run.account.tables if "mechanism" in table.title)
-    assert len({row[0] for row in mechanisms.rows}) == 7
+    assert len({row[0] for row in mechanisms.rows}) == 8
     assert "adtls-stream: no" in run.sample("off-stream", "no-stream").raw["configuration"]
     assert "26.5 / 112 / 36 MB/s" in run.page
     assert run.finding("ChaCha20 seals").sentence in run.page

@@ -30,6 +30,7 @@ _MECHANISMS = (
     "ladder",
     "stream",
     "stream-servfail",
+    "udp-batch",
     "admission",
     "group-pricing",
     "tickets",
@@ -140,6 +141,9 @@ def _mechanism_cases(size: Size) -> Iterator[Case]:
         rounds=pick(size, 1, 3, 10),
         seconds=0.3,
         headline=["kept_percent", "answered_percent", "cpu_us_per_answer"],
+    )
+    yield case(
+        "udp-batch", "UDP queries, flat out", Clients(transport="udp", connections=20, in_flight=8)
     )
     yield case(
         "admission",
