@@ -30,7 +30,8 @@ struct adtls_datagrams {
 
 struct adtls_datagrams *adtls_datagrams_create(void)
 {
-    struct adtls_datagrams *batch = calloc(1, sizeof *batch);
+    /* Not calloc: after a reload it gets used heap, and would touch every page to clear it. */
+    struct adtls_datagrams *batch = malloc(sizeof *batch);
     for (size_t i = 0; batch && i < BATCH; i++) {
         struct slot *slot = &batch->slots[i];
         slot->query = (struct iovec){slot->bytes, sizeof slot->bytes};
@@ -116,8 +117,7 @@ int adtls_hook_datagrams(struct comm_point *point)
     int count = BATCH;
     for (int i = 0; i < BATCHES_A_PASS && count == BATCH; i++) {
         count = recvmmsg(point->fd, worker->datagrams->queries, BATCH, MSG_DONTWAIT, NULL);
-        /* Unbound's own read logs an error that lasts, and serves on where this call is forbidden.
-         */
+        /* Unbound's own read logs a lasting error, and serves where this call is forbidden. */
         if (count < 0)
             return errno == EAGAIN;
         answer_all(point, worker->datagrams, count);

@@ -28,12 +28,18 @@ _Thread_local struct adtls_worker *adtls_this_worker;
 
 static struct adtls_worker *workers[ADTLS_MAX_WORKERS];
 
+/* This also clears the last expiry. */
+static bool arm_tick(const struct adtls_worker *worker)
+{
+    struct itimerspec once = {.it_value.tv_nsec = TICK_NS};
+    return timerfd_settime(worker->tick_fd, 0, &once, NULL) == 0;
+}
+
 static void schedule_tick(struct adtls_worker *worker)
 {
     worker->ticked_ns = worker->now_ns;
     adtls_store(&worker->figures->tick_due_ns, worker->now_ns + TICK_NS);
-    /* This also clears the last expiry. */
-    timerfd_settime(worker->tick_fd, 0, &(struct itimerspec){.it_value.tv_nsec = TICK_NS}, NULL);
+    arm_tick(worker);
 }
 
 /*
@@ -70,7 +76,7 @@ static bool watch_ticks(struct adtls_worker *worker)
     worker->tick_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     event_assign(&worker->tick, worker->events, worker->tick_fd, EV_READ | EV_PERSIST, on_tick,
                  worker);
-    return worker->tick_fd >= 0 && event_add(&worker->tick, NULL) == 0;
+    return worker->tick_fd >= 0 && arm_tick(worker) && event_add(&worker->tick, NULL) == 0;
 }
 
 static void announce(struct adtls_worker *worker)
@@ -118,7 +124,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     if (!policy)
         return;
     if (!adtls_this_worker && !(adtls_this_worker = create(unbound))) {
-        log_err("adtls: out of memory or descriptors; this worker runs as unpatched Unbound");
+        log_err("adtls: no memory or no timerfd; this worker runs as unpatched Unbound");
         adtls_policy_release(policy);
         return;
     }

@@ -90,6 +90,19 @@ def test_the_longest_datagram_is_read_as_on_stock(both, client_of, buffer_size):
     assert bool(dns.message.from_wire(results[0][1]).answer) == (buffer_size > 65507)
 
 
+def test_an_answer_that_cannot_be_sent_does_not_take_the_others_along(both, client_of):
+    # 65,527 bytes: DNS allows that many, and a datagram does not.
+    records = [f"local-data: '{BIG} TXT \"{n:0250}\"'" for n in range(249)]
+    unsendable = query(BIG, 9, "TXT", use_edns=0, payload=65535)
+    for resolver in both(*records, "max-udp-size: 65535"):
+        client = client_of(resolver)
+        messages = [query(number=number) for number in range(4)]
+        pile_up(resolver, [(client, m) for m in (*messages[:2], unsendable, *messages[2:])])
+        assert numbers_of(client, 4) == [0, 1, 2, 3]
+        assert not select.select([client], [], [], 0)[0]
+        assert resolver.log.count("Message too long") == 1
+
+
 def test_both_address_families_share_the_batch(start, client_of):
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
@@ -186,3 +199,12 @@ def test_a_failing_call_loses_no_answer(calls_for_a_pile, fault):
 def test_an_idle_worker_sleeps_without_a_timeout_that_each_query_would_pay_for(traced):
     _, trace = traced([f"trace={EPOLL_WAIT}"])
     wait_for(lambda: len(re.findall(r", -1[,)]", trace.read_text())) >= 5, "five ticks")
+
+
+@pytest.mark.parametrize("call", ["timerfd_create", "timerfd_settime"])
+def test_a_worker_without_its_timer_says_so_and_serves_as_stock(traced, call):
+    resolver, _ = traced([f"inject={call}:error=EPERM"])
+    with Stream(resolver) as client:
+        client.submit(query())
+        assert client.answer()
+    assert "no timerfd; this worker runs as unpatched Unbound" in resolver.log
