@@ -158,6 +158,8 @@ def traced(start, tmp_path):
     def make(expressions, *options):
         trace = tmp_path / f"trace-{len(list(tmp_path.iterdir()))}"
         strace = ["strace", "-D", "-o", trace, *(f"-e{text}" for text in expressions)]
+        # Unbound shuffles its ports with a system call each, which takes seconds under a tracer.
+        options = (*options, "outgoing-port-avoid: 1024-64000")
         # The search for leaks cannot run under a tracer.
         return start(*options, prefix=strace, environment={"ASAN_OPTIONS": "detect_leaks=0"}), trace
 
