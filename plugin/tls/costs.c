@@ -4,10 +4,43 @@
 
 #include "base/clock.h"
 
-/* The best round is the one that the machine disturbed least. */
-#define SUITE_ROUNDS 7
+#define SUITE_ROUNDS 15
 #define RECORDS_A_ROUND 32
 #define SIGNATURE_ROUNDS 3
+#define NEVER_WORKED UINT64_MAX
+
+/*
+ * The best round is the one that the machine disturbed least. Rivals take turns within each round,
+ * so that a slow spell cannot fall on all the rounds of one and spare the other.
+ */
+static void time_in_turn(bool (*work)(void *), void *const *rivals, uint64_t *best_ns, size_t count,
+                         int rounds)
+{
+    for (size_t i = 0; i < count; i++)
+        best_ns[i] = NEVER_WORKED;
+    for (int round = 0; round < rounds; round++) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t start = adtls_thread_cpu();
+            bool worked = rivals[i] && work(rivals[i]);
+            uint64_t spent = adtls_thread_cpu() - start;
+            if (worked && spent < best_ns[i])
+                best_ns[i] = spent;
+        }
+    }
+}
+
+static EVP_CIPHER_CTX *new_sealer(const char *cipher_name)
+{
+    static const uint8_t key[32];
+    EVP_CIPHER *cipher = EVP_CIPHER_fetch(NULL, cipher_name, NULL);
+    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    bool works = cipher && context && EVP_EncryptInit_ex(context, cipher, NULL, key, NULL);
+    EVP_CIPHER_free(cipher);
+    if (works)
+        return context;
+    EVP_CIPHER_CTX_free(context);
+    return NULL;
+}
 
 static bool seal(EVP_CIPHER_CTX *context)
 {
@@ -21,53 +54,49 @@ static bool seal(EVP_CIPHER_CTX *context)
            EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, sizeof tag, tag) > 0;
 }
 
-static uint64_t measure_suite(const char *cipher_name)
+static bool seal_a_round(void *context)
 {
-    static const uint8_t key[32];
-    EVP_CIPHER *cipher = EVP_CIPHER_fetch(NULL, cipher_name, NULL);
-    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-    bool works = cipher && context && EVP_EncryptInit_ex(context, cipher, NULL, key, NULL);
-    uint64_t best = UINT64_MAX;
-    for (int round = 0; works && round < SUITE_ROUNDS; round++) {
-        uint64_t start = adtls_thread_cpu();
-        for (int i = 0; works && i < RECORDS_A_ROUND; i++)
-            works = seal(context);
-        uint64_t each = (adtls_thread_cpu() - start) / RECORDS_A_ROUND;
-        if (each < best)
-            best = each;
-    }
-    EVP_CIPHER_CTX_free(context);
-    EVP_CIPHER_free(cipher);
-    return works ? best : 0;
+    for (int i = 0; i < RECORDS_A_ROUND; i++)
+        if (!seal(context))
+            return false;
+    return true;
 }
 
 struct adtls_suite_costs adtls_measure_suites(void)
 {
-    struct adtls_suite_costs costs;
+    void *sealers[ADTLS_SUITES];
     for (enum adtls_suite suite = 0; suite < ADTLS_SUITES; suite++)
-        costs.ns[suite] = measure_suite(adtls_suites[suite].cipher);
+        sealers[suite] = new_sealer(adtls_suites[suite].cipher);
+    uint64_t round_ns[ADTLS_SUITES];
+    time_in_turn(seal_a_round, sealers, round_ns, ADTLS_SUITES, SUITE_ROUNDS);
+
+    struct adtls_suite_costs costs;
+    for (enum adtls_suite suite = 0; suite < ADTLS_SUITES; suite++) {
+        costs.ns[suite] = round_ns[suite] == NEVER_WORKED ? 0 : round_ns[suite] / RECORDS_A_ROUND;
+        EVP_CIPHER_CTX_free(sealers[suite]);
+    }
     ERR_clear_error();
     return costs;
 }
 
-uint64_t adtls_measure_signature(EVP_PKEY *key)
+static bool sign(void *key)
 {
     static const uint8_t message[] = "unbound-adtls: timing a signature";
-    size_t room = (size_t)EVP_PKEY_get_size(key);
-    uint8_t *signature = OPENSSL_malloc(room);
-    uint64_t best = UINT64_MAX;
-    for (int round = 0; signature && round < SIGNATURE_ROUNDS; round++) {
-        size_t size = room;
-        uint64_t start = adtls_thread_cpu();
-        EVP_MD_CTX *context = EVP_MD_CTX_new();
-        bool works = context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) > 0 &&
-                     EVP_DigestSign(context, signature, &size, message, sizeof message) > 0;
-        EVP_MD_CTX_free(context);
-        uint64_t spent = adtls_thread_cpu() - start;
-        if (works && spent < best)
-            best = spent;
-    }
+    size_t size = (size_t)EVP_PKEY_get_size(key);
+    uint8_t *signature = OPENSSL_malloc(size);
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool works = signature && context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) > 0 &&
+                 EVP_DigestSign(context, signature, &size, message, sizeof message) > 0;
+    EVP_MD_CTX_free(context);
     OPENSSL_free(signature);
+    return works;
+}
+
+bool adtls_signs_cheaper(EVP_PKEY *key, EVP_PKEY *other)
+{
+    void *keys[] = {key, other};
+    uint64_t ns[ADTLS_LENGTH(keys)];
+    time_in_turn(sign, keys, ns, ADTLS_LENGTH(keys), SIGNATURE_ROUNDS);
     ERR_clear_error();
-    return best;
+    return ns[0] < ns[1] / 4 * 3;
 }

@@ -6,5 +6,5 @@
 #include "tls/suites.h"
 
 struct adtls_suite_costs adtls_measure_suites(void);
-/* Nanoseconds for one signature; UINT64_MAX if the key cannot sign. */
-uint64_t adtls_measure_signature(EVP_PKEY *key);
+/* By a clear margin, or keys of like cost would change places from one reload to the next. */
+bool adtls_signs_cheaper(EVP_PKEY *key, EVP_PKEY *other);

@@ -40,9 +40,7 @@ static void load_second_certificate(struct adtls_policy *policy, const struct da
     EVP_PKEY *first_key = SSL_CTX_get0_privatekey(context);
     steering->first_needs = adtls_key_needs_of(first_key);
     steering->second_needs = adtls_key_needs_of(steering->second.key);
-    /* A clear margin, or keys of like cost would change places from one reload to the next. */
-    steering->second_is_cheaper =
-        adtls_measure_signature(steering->second.key) < adtls_measure_signature(first_key) / 4 * 3;
+    steering->second_is_cheaper = adtls_signs_cheaper(steering->second.key, first_key);
 }
 
 static bool load_ticket_keys(struct adtls_ticket_keys *keys, const struct daemon *daemon,
