@@ -18,8 +18,8 @@ from harness.clients import (
 )
 from harness.resolver import ENVIRONMENT, free_ports, run, wait_for
 
-# Masks AES-NI and PCLMULQDQ on x86.
-WITHOUT_AES = {"OPENSSL_ia32cap": "~0x200000200000000"}
+# Masks AES-NI and PCLMULQDQ on x86. Without ":~0", ChaCha20 would lose AVX2 as well.
+WITHOUT_AES = {"OPENSSL_ia32cap": "~0x200000200000000:~0"}
 FIXED_FAST = f"adtls-suites-fast: {AES128}"
 
 
@@ -116,7 +116,9 @@ def test_a_levels_suites_can_be_configured(start):
 @pytest.mark.skipif("x86" not in run("uname", "-m").stdout, reason="masks x86 instructions")
 def test_without_aes_instructions_fast_uses_chacha20(start):
     resolver = start("adtls-level: fast", environment=WITHOUT_AES)
-    assert s_client(resolver).suite == resolver.status()["suite at fast"] == CHACHA20
+    status = resolver.status()
+    costs = {suite: status[suite] for suite in (CHACHA20, AES128)}
+    assert s_client(resolver).suite == status["suite at fast"] == CHACHA20, costs
 
 
 def test_the_first_rule_that_matches_wins(start):

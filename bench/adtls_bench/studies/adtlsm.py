@@ -44,7 +44,8 @@ _FEW_NAMES = Workload(names=100)
 def _without_aes() -> dict[str, str]:
     if platform.machine() == "aarch64":
         return {"OPENSSL_armcap": "1"}  # NEON alone
-    return {"OPENSSL_ia32cap": "~0x200000200000000"}  # AES-NI and carry-less multiplication
+    # AES-NI and carry-less multiplication. OpenSSL 3.0 then hides the later extensions too.
+    return {"OPENSSL_ia32cap": "~0x200000200000000"}
 
 
 def _servers() -> dict[str, Server]:
