@@ -142,6 +142,7 @@ def test_a_pile_of_datagrams_cannot_starve_a_stream(start, client_of):
     resolver = start("log-queries: yes")
     greedy = client_of(resolver)
     with Stream(resolver) as modest:
+        modest.ask("first.example.")  # so that the daemon has finished the handshake too
         with resolver.stopped():
             for _ in range(150):
                 greedy.send(query())

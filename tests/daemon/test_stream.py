@@ -206,6 +206,9 @@ def test_resets_in_the_middle_of_a_batch(start, upstream, transport):
 def test_a_greedy_connection_cannot_starve_the_others(start, transport):
     resolver = start("log-queries: yes")
     with Stream(resolver, transport) as greedy, Stream(resolver, transport) as modest:
+        # An answer shows that a client is past admission, which would make it wait its turn.
+        for client in (greedy, modest):
+            client.ask("first.example.")
         # With the daemon stopped, both clients' queries are waiting when it next looks.
         with resolver.stopped():
             greedy.submit(*[query()] * 1500)
