@@ -26,7 +26,7 @@ struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key)
     return (struct adtls_key_needs){0};
 }
 
-bool adtls_both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl)
+static bool both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl)
 {
     uint16_t scheme =
         SSL_version(ssl) == TLS1_3_VERSION ? needs->tls13_scheme : needs->tls12_scheme;
@@ -35,6 +35,19 @@ bool adtls_both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl)
         if ((high << 8 | low) == scheme)
             return true;
     return false;
+}
+
+bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
+                           const struct adtls_key_needs *needs, SSL *ssl)
+{
+    if (!both_sides_sign(needs, ssl))
+        return false;
+    if (SSL_version(ssl) == TLS1_3_VERSION)
+        return true;
+    /* TLS 1.2 also needs a group for ECDHE, and a client that takes the key's point format. */
+    return SSL_get_shared_group(ssl, -1) > 0 &&
+           SSL_check_chain(ssl, certificate->leaf, certificate->key, certificate->chain) &
+               CERT_PKEY_EE_PARAM;
 }
 
 static bool shares_a_suite(int authentication, const struct adtls_hello *hello, const SSL *ssl)

@@ -3,6 +3,7 @@
 
 #include <openssl/ssl.h>
 
+#include "tls/certificate.h"
 #include "tls/hello.h"
 
 /* What a hello must list for one key. All zero for a type of key that we do not know. */
@@ -13,8 +14,9 @@ struct adtls_key_needs {
 };
 
 struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key);
-/* For the certificate callback: the system's policy may forbid what the client takes. */
-bool adtls_both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl);
+/* For the certificate callback, where OpenSSL has matched the hello with the system's policy. */
+bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
+                           const struct adtls_key_needs *needs, SSL *ssl);
 /* False also when in doubt: OpenSSL then chooses between both certificates. */
 bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct adtls_hello *hello,
                                bool tls13, const SSL *ssl);

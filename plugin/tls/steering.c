@@ -105,7 +105,8 @@ bool adtls_offer_certificates(const struct adtls_steering *steering,
     /* A reload between the hello and now may have taken the second one away. */
     if (certificates == ADTLS_FIRST_ONLY || !second->leaf)
         return true;
-    if (certificates == ADTLS_SECOND_ONLY && adtls_both_sides_sign(&steering->second_needs, ssl))
+    if (certificates == ADTLS_SECOND_ONLY &&
+        adtls_can_serve_alone(second, &steering->second_needs, ssl))
         SSL_certs_clear(ssl);
     return SSL_use_cert_and_key(ssl, second->leaf, second->key, second->chain, 1) == 1;
 }

@@ -81,6 +81,27 @@ def test_a_second_key_that_the_systems_policy_forbids_locks_nobody_out(with_seco
         assert s_client(resolver, version).signature == "RSA"
 
 
+def test_a_second_key_with_a_compressed_point_locks_nobody_out(with_second):
+    resolver = with_second('tls-protocols: "TLSv1.2"')
+    key, pem = resolver.directory / "second.key", resolver.directory / "second.pem"
+    for command in (
+        ("ec", "-in", key, "-conv_form", "compressed", "-out", key),
+        ("x509", "-in", pem, "-signkey", key, "-out", pem),
+    ):
+        assert run("openssl", *command).returncode == 0
+    resolver.start()
+    assert "RSA" in kdig(resolver)  # GnuTLS lists uncompressed points alone
+
+
+def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_second, tmp_path):
+    without_curve = "AES128-GCM-SHA256"
+    resolver = with_second(f'tls-ciphers: "ECDHE-ECDSA-AES128-GCM-SHA256:{without_curve}"')
+    resolver.environment |= system_policy(tmp_path, "Groups = X25519")
+    resolver.start()
+    handshake = s_client(resolver, "-tls1_2", "-groups", "P-256")
+    assert (handshake.answered, handshake.suite) == (True, without_curve)
+
+
 def test_a_dry_run_keeps_to_the_first_certificate(with_second):
     resolver = with_second("adtls-dry-run: yes").start()
     assert s_client(resolver).signature == "RSA"
