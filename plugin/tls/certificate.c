@@ -127,6 +127,8 @@ bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_erro
     const char *type = EVP_PKEY_get0_type_name(first_key);
     if (type && EVP_PKEY_is_a(second_key, type))
         return adtls_fail(error, "needs another type of key than tls-service-pem's %s", type);
+    if (!(X509_get_key_usage(second) & KU_DIGITAL_SIGNATURE))
+        return adtls_fail(error, "the certificate's key usage lacks digitalSignature");
 
     STACK_OF(OPENSSL_STRING) *first_names = names_of(first), *second_names = names_of(second);
     bool same = all_among(first_names, second_names, "tls-service-pem", error) &&

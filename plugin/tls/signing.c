@@ -50,14 +50,23 @@ bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
                CERT_PKEY_EE_PARAM;
 }
 
-static bool shares_a_suite(int authentication, const struct adtls_hello *hello, const SSL *ssl)
+bool adtls_suite_is_shared(const SSL_CIPHER *suite, const struct adtls_hello *hello, const SSL *ssl)
+{
+    return adtls_lists(hello->suites, SSL_CIPHER_get_protocol_id(suite)) &&
+           SSL_get_security_callback(ssl)(ssl, NULL, SSL_SECOP_CIPHER_SHARED,
+                                          SSL_CIPHER_get_bits(suite, NULL), 0, (void *)suite,
+                                          SSL_get0_security_ex_data(ssl));
+}
+
+static bool shares_a_suite(int authentication, bool only_ecdhe, const struct adtls_hello *hello,
+                           const SSL *ssl)
 {
     const STACK_OF(SSL_CIPHER) *allowed = SSL_get_ciphers(ssl);
     for (int i = 0; i < sk_SSL_CIPHER_num(allowed); i++) {
         const SSL_CIPHER *suite = sk_SSL_CIPHER_value(allowed, i);
         if (SSL_CIPHER_get_auth_nid(suite) == authentication &&
-            SSL_CIPHER_get_kx_nid(suite) == NID_kx_ecdhe &&
-            adtls_lists(hello->suites, SSL_CIPHER_get_protocol_id(suite)))
+            (!only_ecdhe || SSL_CIPHER_get_kx_nid(suite) == NID_kx_ecdhe) &&
+            adtls_suite_is_shared(suite, hello, ssl))
             return true;
     }
     return false;
@@ -72,5 +81,12 @@ bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct
         return adtls_lists(hello->signature_schemes, needs->tls13_scheme);
     return adtls_lists(hello->signature_schemes, needs->tls12_scheme) &&
            (!needs->tls12_curve || adtls_lists(hello->groups, needs->tls12_curve)) &&
-           shares_a_suite(needs->tls12_authentication, hello, ssl);
+           shares_a_suite(needs->tls12_authentication, true, hello, ssl);
+}
+
+bool adtls_tls12_client_may_take(const struct adtls_key_needs *needs,
+                                 const struct adtls_hello *hello, const SSL *ssl)
+{
+    return !needs->tls12_authentication ||
+           shares_a_suite(needs->tls12_authentication, false, hello, ssl);
 }

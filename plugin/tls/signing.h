@@ -20,3 +20,9 @@ bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
 /* False also when in doubt: OpenSSL then chooses between both certificates. */
 bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct adtls_hello *hello,
                                bool tls13, const SSL *ssl);
+/* True also when in doubt. */
+bool adtls_tls12_client_may_take(const struct adtls_key_needs *needs,
+                                 const struct adtls_hello *hello, const SSL *ssl);
+/* For a suite on the server's list, which still holds those that the security level forbids. */
+bool adtls_suite_is_shared(const SSL_CIPHER *suite, const struct adtls_hello *hello,
+                           const SSL *ssl);

@@ -44,8 +44,9 @@ static enum adtls_suite choose_suite(const struct adtls_suite_order *order,
     unsigned usable = 0;
     uint16_t stock_choice = 0;
     for (int i = 0; i < sk_SSL_CIPHER_num(allowed); i++) {
-        uint16_t id = SSL_CIPHER_get_protocol_id(sk_SSL_CIPHER_value(allowed, i));
-        if (id >> 8 != 0x13 || !adtls_lists(hello->suites, id))
+        const SSL_CIPHER *each = sk_SSL_CIPHER_value(allowed, i);
+        uint16_t id = SSL_CIPHER_get_protocol_id(each);
+        if (id >> 8 != 0x13 || !adtls_suite_is_shared(each, hello, ssl))
             continue;
         usable |= 1U << adtls_suite_of(id);
         if (!stock_choice)
@@ -62,6 +63,10 @@ static enum adtls_certificates choose_certificates(const struct adtls_steering *
                                                    bool tls13, const SSL *ssl)
 {
     if (!steering->second.leaf)
+        return ADTLS_FIRST_ONLY;
+    /* In TLS 1.2 OpenSSL settles the suite before it applies these limits, and does not go back. */
+    if (!tls13 && hello->limits_certificates &&
+        adtls_tls12_client_may_take(&steering->first_needs, hello, ssl))
         return ADTLS_FIRST_ONLY;
     bool second = steering->second_is_cheaper && !keep_first;
     if (!adtls_client_surely_takes(second ? &steering->second_needs : &steering->first_needs, hello,

@@ -113,7 +113,8 @@ void adtls_install_callbacks(SSL_CTX *context, const struct adtls_policy *policy
     if (!context)
         return;
     SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
-    SSL_CTX_set_cert_cb(context, on_certificate, NULL);
+    /* OpenSSL turns to TLS 1.2 for such a key only if no callback could bring another. */
+    SSL_CTX_set_cert_cb(context, policy->unfit_for_tls13 ? NULL : on_certificate, NULL);
     if (policy->tickets.count > 0)
         SSL_CTX_set_tlsext_ticket_key_evp_cb(context, on_ticket);
 }

@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from harness.certificates import SECOND
 from harness.clients import Stream
 
 # Cached answers must not differ by the second in which they were fetched.
@@ -32,3 +33,13 @@ def greet(keep):
         return client
 
     return send
+
+
+@pytest.fixture
+def with_second(new_resolver, certificates):
+    def make(*options, first="rsa2048", second="p256"):
+        resolver = new_resolver(*SECOND, *options, key=first)
+        resolver.install(certificates.pair(second) if isinstance(second, str) else second, "second")
+        return resolver
+
+    return make

@@ -5,27 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.certificates import RSA_ONLY, SECOND
 from harness.clients import Stream, kdig, s_client, system_policy
 from harness.resolver import ROOT, run
 
-SECOND = ('adtls-second-key: "{directory}/second.key"', 'adtls-second-pem: "second.pem"')
 TICKET_KEYS = [f'tls-session-ticket-keys: "{{directory}}/{name}"' for name in ("new", "old")]
 RELOADS = ["reload", "fast_reload", "fast_reload +p"]
 LEVELS = ["strong", "balanced", "fast"]
-RSA_ONLY = ("-sigalgs", "rsa_pss_rsae_sha256:rsa_pkcs1_sha256")
 ECDSA_ONLY = ("-sigalgs", "ecdsa_secp256r1_sha256:ecdsa_secp384r1_sha384")
 # OpenSSL 3.5 does not accept the large groups unless it is told to.
 ALL_GROUPS = "Groups = X25519:P-256:P-384:ffdhe2048:ffdhe3072:ffdhe4096:ffdhe8192"
-
-
-@pytest.fixture
-def with_second(new_resolver, certificates):
-    def make(*options, first="rsa2048", second="p256"):
-        resolver = new_resolver(*SECOND, *options, key=first)
-        resolver.install(certificates.pair(second) if isinstance(second, str) else second, "second")
-        return resolver
-
-    return make
 
 
 @pytest.mark.parametrize(("first", "second"), [("rsa2048", "p256"), ("p256", "rsa2048")])
@@ -71,35 +60,6 @@ def test_the_second_certificate_comes_with_its_own_chain(with_second, certificat
         output = s_client(resolver, *flags).output
         assert f"{issuer}-issuer" in output
         assert f"{other}-issuer" not in output
-
-
-def test_a_second_key_that_the_systems_policy_forbids_locks_nobody_out(with_second, tmp_path):
-    resolver = with_second()
-    resolver.environment |= system_policy(tmp_path, f"SignatureAlgorithms = {RSA_ONLY[1]}")
-    resolver.start()
-    for version in ("-tls1_3", "-tls1_2"):
-        assert s_client(resolver, version).signature == "RSA"
-
-
-def test_a_second_key_with_a_compressed_point_locks_nobody_out(with_second):
-    resolver = with_second('tls-protocols: "TLSv1.2"')
-    key, pem = resolver.directory / "second.key", resolver.directory / "second.pem"
-    for command in (
-        ("ec", "-in", key, "-conv_form", "compressed", "-out", key),
-        ("x509", "-in", pem, "-signkey", key, "-out", pem),
-    ):
-        assert run("openssl", *command).returncode == 0
-    resolver.start()
-    assert "RSA" in kdig(resolver)  # GnuTLS lists uncompressed points alone
-
-
-def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_second, tmp_path):
-    without_curve = "AES128-GCM-SHA256"
-    resolver = with_second(f'tls-ciphers: "ECDHE-ECDSA-AES128-GCM-SHA256:{without_curve}"')
-    resolver.environment |= system_policy(tmp_path, "Groups = X25519")
-    resolver.start()
-    handshake = s_client(resolver, "-tls1_2", "-groups", "P-256")
-    assert (handshake.answered, handshake.suite) == (True, without_curve)
 
 
 def test_a_dry_run_keeps_to_the_first_certificate(with_second):

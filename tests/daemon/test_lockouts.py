@@ -1,0 +1,111 @@
+"""Whoever stock serves is served, also with rare certificates, policies and hellos."""
+
+import ssl
+
+import pytest
+
+from harness.certificates import NAME, RSA_ONLY
+from harness.clients import AES128, AES256, Stream, client_context, kdig, s_client, system_policy
+from harness.resolver import run
+
+HANDSHAKE_RECORD = 22
+P256 = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
+BRAINPOOL = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:brainpoolP256r1")
+
+
+def openssl(*arguments):
+    done = run("openssl", *arguments)
+    assert done.returncode == 0, done.stdout
+
+
+def replace_pair(resolver, name, *how):
+    key, pem = (resolver.directory / f"{name}.{kind}" for kind in ("key", "pem"))
+    names = ("-subj", f"/CN={NAME}", "-addext", f"subjectAltName=DNS:{NAME}")
+    openssl("req", "-x509", "-nodes", *names, *how, "-keyout", key, "-out", pem)
+
+
+def test_a_second_key_that_the_systems_policy_forbids_locks_nobody_out(with_second, tmp_path):
+    resolver = with_second()
+    resolver.environment |= system_policy(tmp_path, f"SignatureAlgorithms = {RSA_ONLY[1]}")
+    resolver.start()
+    for version in ("-tls1_3", "-tls1_2"):
+        assert s_client(resolver, version).signature == "RSA"
+
+
+def test_a_second_key_with_a_compressed_point_locks_nobody_out(with_second):
+    resolver = with_second('tls-protocols: "TLSv1.2"')
+    key, pem = resolver.directory / "second.key", resolver.directory / "second.pem"
+    openssl("ec", "-in", key, "-conv_form", "compressed", "-out", key)
+    openssl("x509", "-in", pem, "-signkey", key, "-out", pem)
+    resolver.start()
+    assert "RSA" in kdig(resolver)  # GnuTLS lists uncompressed points alone
+
+
+def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_second, tmp_path):
+    without_curve = "AES128-GCM-SHA256"
+    resolver = with_second(f'tls-ciphers: "ECDHE-ECDSA-AES128-GCM-SHA256:{without_curve}"')
+    resolver.environment |= system_policy(tmp_path, "Groups = X25519")
+    resolver.start()
+    handshake = s_client(resolver, "-tls1_2", "-groups", "P-256")
+    assert (handshake.answered, handshake.suite) == (True, without_curve)
+
+
+def test_a_second_key_below_the_security_level_is_left_out(with_second):
+    resolver = with_second('tls-ciphers: "DEFAULT:@SECLEVEL=2"', first="p384")
+    replace_pair(resolver, "second", "-newkey", "rsa:1024")
+    resolver.start()
+    assert s_client(resolver).answered
+    assert "security level" in resolver.log
+
+
+def test_a_second_certificate_that_may_not_sign_is_refused(with_second):
+    resolver = with_second()
+    replace_pair(resolver, "second", *P256, "-addext", "keyUsage=keyAgreement")
+    result = resolver.checkconf()
+    assert result.returncode == 1
+    assert "digitalSignature" in result.stdout
+
+
+def test_a_suite_below_the_security_level_does_not_choose_the_certificate(with_second):
+    suites = "ECDHE-ECDSA-NULL-SHA:ECDHE-RSA-AES128-GCM-SHA256"
+    resolver = with_second(f'tls-ciphers: "{suites}:@SECLEVEL=1"').start()
+    assert s_client(resolver, "-tls1_2", "-cipher", f"{suites}:@SECLEVEL=0").answered
+
+
+def test_a_level_does_not_choose_a_suite_below_the_security_level(start):
+    resolver = start("adtls-level: fast", 'tls-ciphers: "DEFAULT:@SECLEVEL=4"', key="p384")
+    handshake = s_client(resolver, "-groups", "P-384", "-ciphersuites", f"{AES256}:{AES128}")
+    assert (handshake.answered, handshake.suite) == (True, AES256)
+
+
+@pytest.mark.parametrize("second", [False, True])
+def test_a_key_unfit_for_tls13_is_served_over_tls12(new_resolver, with_second, second):
+    resolver = with_second(second="rsa2048") if second else new_resolver()
+    replace_pair(resolver, "first", *BRAINPOOL)
+    stock = new_resolver(flavour="stock")
+    replace_pair(stock, "first", *BRAINPOOL)
+    flags = ("-groups", "X25519:brainpoolP256r1", "-sigalgs", "ECDSA+SHA256")
+    if not s_client(stock.start(), *flags).answered:
+        pytest.skip("this OpenSSL does not turn to TLS 1.2")
+    assert s_client(resolver.start(), *flags).answered
+
+
+def accepting_only_rsa_issuers(hello):
+    """Adds signature_algorithms_cert, and mends the lengths around it."""
+    extension = bytes.fromhex("0032 0004 0002 0401")
+    grown = bytearray(hello + extension)
+    at = 5 + 4 + 2 + 32
+    for width in (1, 2, 1):  # session, suites and compression
+        at += width + int.from_bytes(hello[at : at + width], "big")
+    for start in (3, 7, at):
+        length = int.from_bytes(hello[start : start + 2], "big") + len(extension)
+        grown[start : start + 2] = length.to_bytes(2, "big")
+    return grown
+
+
+def test_a_tls12_client_that_limits_issuers_keeps_the_first_certificate(with_second):
+    context = client_context()
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    with Stream(with_second().start(), wait=False, context=context) as client:
+        client.socket.sendall(accepting_only_rsa_issuers(client.hello()))
+        assert client.receive_raw()[0] == HANDSHAKE_RECORD
