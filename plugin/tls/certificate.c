@@ -119,6 +119,13 @@ static void free_name(char *name)
     OPENSSL_free(name);
 }
 
+static bool has_compressed_point(const X509 *certificate)
+{
+    const ASN1_BIT_STRING *point = X509_get0_pubkey_bitstr(certificate);
+    return EVP_PKEY_is_a(X509_get0_pubkey(certificate), "EC") && ASN1_STRING_length(point) > 0 &&
+           ASN1_STRING_get0_data(point)[0] != POINT_CONVERSION_UNCOMPRESSED;
+}
+
 bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_error *error)
 {
     EVP_PKEY *first_key = X509_get0_pubkey(first), *second_key = X509_get0_pubkey(second);
@@ -129,6 +136,8 @@ bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_erro
         return adtls_fail(error, "needs another type of key than tls-service-pem's %s", type);
     if (!(X509_get_key_usage(second) & KU_DIGITAL_SIGNATURE))
         return adtls_fail(error, "the certificate's key usage lacks digitalSignature");
+    if (has_compressed_point(second))
+        return adtls_fail(error, "the key is a compressed point, which many clients cannot read");
 
     STACK_OF(OPENSSL_STRING) *first_names = names_of(first), *second_names = names_of(second);
     bool same = all_among(first_names, second_names, "tls-service-pem", error) &&

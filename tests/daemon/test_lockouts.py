@@ -1,14 +1,17 @@
 """Whoever stock serves is served, also with rare certificates, policies and hellos."""
 
+import re
 import ssl
 
 import pytest
 
 from harness.certificates import NAME, RSA_ONLY
-from harness.clients import AES128, AES256, Stream, client_context, kdig, s_client, system_policy
+from harness.clients import AES128, AES256, Stream, client_context, s_client, system_policy
 from harness.resolver import run
 
 HANDSHAKE_RECORD = 22
+# Stands for stock, whose build may have another OpenSSL.
+OFF = "adtls-enable: no"
 P256 = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
 BRAINPOOL = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:brainpoolP256r1")
 
@@ -32,13 +35,14 @@ def test_a_second_key_that_the_systems_policy_forbids_locks_nobody_out(with_seco
         assert s_client(resolver, version).signature == "RSA"
 
 
-def test_a_second_key_with_a_compressed_point_locks_nobody_out(with_second):
-    resolver = with_second('tls-protocols: "TLSv1.2"')
+def test_a_second_key_with_a_compressed_point_is_refused(with_second):
+    resolver = with_second()
     key, pem = resolver.directory / "second.key", resolver.directory / "second.pem"
     openssl("ec", "-in", key, "-conv_form", "compressed", "-out", key)
     openssl("x509", "-in", pem, "-signkey", key, "-out", pem)
-    resolver.start()
-    assert "RSA" in kdig(resolver)  # GnuTLS lists uncompressed points alone
+    result = resolver.checkconf()
+    assert result.returncode == 1
+    assert "compressed point" in result.stdout
 
 
 def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_second, tmp_path):
@@ -82,10 +86,10 @@ def test_a_level_does_not_choose_a_suite_below_the_security_level(start):
 def test_a_key_unfit_for_tls13_is_served_over_tls12(new_resolver, with_second, second):
     resolver = with_second(second="rsa2048") if second else new_resolver()
     replace_pair(resolver, "first", *BRAINPOOL)
-    stock = new_resolver(flavour="stock")
-    replace_pair(stock, "first", *BRAINPOOL)
+    plain = new_resolver(OFF)
+    replace_pair(plain, "first", *BRAINPOOL)
     flags = ("-groups", "X25519:brainpoolP256r1", "-sigalgs", "ECDSA+SHA256")
-    if not s_client(stock.start(), *flags).answered:
+    if not s_client(plain.start(), *flags).answered:
         pytest.skip("this OpenSSL does not turn to TLS 1.2")
     assert s_client(resolver.start(), *flags).answered
 
@@ -103,9 +107,22 @@ def accepting_only_rsa_issuers(hello):
     return grown
 
 
-def test_a_tls12_client_that_limits_issuers_keeps_the_first_certificate(with_second):
+def without_uncompressed_points(hello):
+    edited, count = re.subn(rb"(\x00\x0b\x00[\x02\x04][\x01\x03])\x00", b"\\1\x01", hello)
+    assert count == 1
+    return edited
+
+
+def takes_tls12_hello(resolver, edit):
     context = client_context()
     context.maximum_version = ssl.TLSVersion.TLSv1_2
-    with Stream(with_second().start(), wait=False, context=context) as client:
-        client.socket.sendall(accepting_only_rsa_issuers(client.hello()))
-        assert client.receive_raw()[0] == HANDSHAKE_RECORD
+    with Stream(resolver, wait=False, context=context) as client:
+        client.socket.sendall(edit(client.hello()))
+        return client.receive_raw()[0] == HANDSHAKE_RECORD
+
+
+@pytest.mark.parametrize("edit", [accepting_only_rsa_issuers, without_uncompressed_points])
+def test_a_tls12_hello_that_rules_out_the_second_certificate_is_taken(start, with_second, edit):
+    if not takes_tls12_hello(start(OFF, key="rsa2048"), edit):
+        pytest.skip("this OpenSSL refuses the hello itself")
+    assert takes_tls12_hello(with_second().start(), edit)

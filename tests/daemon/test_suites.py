@@ -18,8 +18,9 @@ from harness.clients import (
 )
 from harness.resolver import ENVIRONMENT, free_ports, run, wait_for
 
-# Masks AES-NI and PCLMULQDQ on x86. Without ":~0", ChaCha20 would lose AVX2 as well.
-WITHOUT_AES = {"OPENSSL_ia32cap": "~0x200000200000000:~0"}
+# Masks AES-NI and PCLMULQDQ on x86, and then their vector forms. With no second word, ChaCha20
+# would lose AVX2 as well.
+WITHOUT_AES = {"OPENSSL_ia32cap": "~0x200000200000000:~0x60000000000"}
 FIXED_FAST = f"adtls-suites-fast: {AES128}"
 
 
