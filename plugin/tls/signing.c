@@ -50,6 +50,13 @@ bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
                CERT_PKEY_EE_PARAM;
 }
 
+bool adtls_first_key_is_usable(SSL *ssl)
+{
+    const int needed = CERT_PKEY_SIGN | CERT_PKEY_EE_PARAM;
+    int found = SSL_check_chain(ssl, SSL_get_certificate(ssl), SSL_get_privatekey(ssl), NULL);
+    return (found & needed) == needed;
+}
+
 bool adtls_suite_is_shared(const SSL_CIPHER *suite, const struct adtls_hello *hello, const SSL *ssl)
 {
     return adtls_lists(hello->suites, SSL_CIPHER_get_protocol_id(suite)) &&

@@ -17,6 +17,7 @@ struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key);
 /* For the certificate callback, where OpenSSL has matched the hello with the system's policy. */
 bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
                            const struct adtls_key_needs *needs, SSL *ssl);
+bool adtls_first_key_is_usable(SSL *ssl);
 /* False also when in doubt: OpenSSL then chooses between both certificates. */
 bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct adtls_hello *hello,
                                bool tls13, const SSL *ssl);

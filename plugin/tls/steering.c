@@ -67,7 +67,11 @@ static enum adtls_certificates choose_certificates(const struct adtls_steering *
     /* In TLS 1.2 OpenSSL settles the suite before it applies these limits, and does not go back. */
     if (!tls13 && hello->limits_certificates &&
         adtls_tls12_client_may_take(&steering->first_needs, hello, ssl))
-        return ADTLS_FIRST_ONLY;
+        return ADTLS_FIRST_IF_USABLE;
+    if (tls13 && steering->unfit_for_tls13)
+        return adtls_lists(hello->signature_schemes, steering->second_needs.tls13_scheme)
+                   ? ADTLS_EITHER
+                   : ADTLS_FIRST_ONLY;
     bool second = steering->second_is_cheaper && !keep_first;
     if (!adtls_client_surely_takes(second ? &steering->second_needs : &steering->first_needs, hello,
                                    tls13, ssl))
@@ -109,6 +113,8 @@ bool adtls_offer_certificates(const struct adtls_steering *steering,
     const struct adtls_certificate *second = &steering->second;
     /* A reload between the hello and now may have taken the second one away. */
     if (certificates == ADTLS_FIRST_ONLY || !second->leaf)
+        return true;
+    if (certificates == ADTLS_FIRST_IF_USABLE && adtls_first_key_is_usable(ssl))
         return true;
     if (certificates == ADTLS_SECOND_ONLY &&
         adtls_can_serve_alone(second, &steering->second_needs, ssl))

@@ -10,6 +10,7 @@
 struct adtls_steering {
     struct adtls_suite_order suites[ADTLS_LEVELS];
     struct adtls_accepted_groups groups;
+    bool unfit_for_tls13; /* it is allowed, yet the probe failed, as with a Brainpool key */
     struct adtls_certificate second;
     struct adtls_key_needs first_needs, second_needs;
     bool second_is_cheaper;
@@ -19,6 +20,7 @@ enum adtls_certificates {
     ADTLS_FIRST_ONLY,
     ADTLS_SECOND_ONLY,
     ADTLS_EITHER,
+    ADTLS_FIRST_IF_USABLE,
 };
 
 struct adtls_plan {

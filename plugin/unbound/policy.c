@@ -25,24 +25,20 @@ static bool allows_tls13(SSL_CTX *context)
            (!highest || highest >= TLS1_3_VERSION);
 }
 
-static void probe_context(struct adtls_policy *policy, SSL_CTX *context)
+static void probe_context(struct adtls_steering *steering, SSL_CTX *context)
 {
-    policy->steering.groups = adtls_probe_groups(context);
-    policy->unfit_for_tls13 = policy->steering.groups.count == 0 && allows_tls13(context);
+    steering->groups = adtls_probe_groups(context);
+    steering->unfit_for_tls13 = steering->groups.count == 0 && allows_tls13(context);
 }
 
-/* Why offering the second certificate would make handshakes fail; NULL if it would not. */
-static const char *obstacle_to_second(const struct adtls_policy *policy, SSL_CTX *context)
+static bool meets_security_level(const struct adtls_certificate *second, SSL_CTX *context)
 {
-    if (policy->unfit_for_tls13)
-        return "tls-service-pem does not work with TLS 1.3";
-    const struct adtls_certificate *second = &policy->steering.second;
     SSL *trial = SSL_new(context);
-    bool refused =
-        trial && SSL_use_cert_and_key(trial, second->leaf, second->key, second->chain, 1) != 1;
+    bool meets =
+        !trial || SSL_use_cert_and_key(trial, second->leaf, second->key, second->chain, 1) == 1;
     SSL_free(trial);
     ERR_clear_error();
-    return refused ? "it is below the security level of tls-ciphers" : NULL;
+    return meets;
 }
 
 static void load_second_certificate(struct adtls_policy *policy, const struct daemon *daemon,
@@ -65,9 +61,9 @@ static void load_second_certificate(struct adtls_policy *policy, const struct da
     }
     if (!steering->second.leaf)
         return;
-    const char *obstacle = obstacle_to_second(policy, context);
-    if (obstacle) {
-        log_err("adtls: adtls-second-pem is left out: %s", obstacle);
+    if (!meets_security_level(&steering->second, context)) {
+        log_err(
+            "adtls: adtls-second-pem is left out: it is below the security level of tls-ciphers");
         adtls_certificate_clear(&steering->second);
         return;
     }
@@ -151,7 +147,7 @@ struct adtls_policy *adtls_policy_create(const struct daemon *daemon,
         policy->steering.suites[level] =
             adtls_suite_order_for(level, &options->suites[level], costs);
     if (options->enable && daemon->listen_dot_sslctx)
-        probe_context(policy, daemon->listen_dot_sslctx);
+        probe_context(&policy->steering, daemon->listen_dot_sslctx);
     if (options->enable && options->second_pem[0])
         load_second_certificate(policy, daemon, before, starting);
     if (adtls_applies(options, options->admission))

@@ -11,7 +11,6 @@ struct adtls_policy {
     atomic_uint references;
     struct adtls_options *options;
     struct adtls_steering steering;
-    bool unfit_for_tls13; /* it is allowed, yet a probe failed, as with a Brainpool key */
     struct adtls_ticket_keys tickets; /* empty as long as tickets have always been Unbound's */
     size_t waiting_room;              /* what the descriptor limit leaves of the option */
     int descriptor_ceiling;           /* descriptors from here up are kept for the control socket */

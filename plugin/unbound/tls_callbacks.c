@@ -61,22 +61,34 @@ static bool steer(struct adtls_connection *connection, SSL *ssl)
     return adtls_plan_apply(&plan, ssl);
 }
 
+/* OpenSSL turns to TLS 1.2 for a key unfit for 1.3, but only if no callback could bring another. */
+static void allow_tls12_fallback(SSL *ssl)
+{
+    SSL_set_cert_cb(ssl, NULL, NULL);
+}
+
 static int on_client_hello(SSL *ssl, int *alert, void *unused)
 {
     (void)unused;
     struct adtls_connection *connection = connection_of(ssl);
-    if (!connection || !connection->worker->options->enable)
+    if (!connection || !connection->worker->options->enable) {
+        allow_tls12_fallback(ssl);
         return SSL_CLIENT_HELLO_SUCCESS;
+    }
     if (!adtls_turn_allows_hello(connection))
         return SSL_CLIENT_HELLO_RETRY;
     /* After a HelloRetryRequest the choices must stand, whatever the level has become. */
     if (connection->steered)
         return SSL_CLIENT_HELLO_SUCCESS;
     connection->steered = true;
-    if (steer(connection, ssl))
-        return SSL_CLIENT_HELLO_SUCCESS;
-    *alert = SSL_AD_HANDSHAKE_FAILURE;
-    return SSL_CLIENT_HELLO_ERROR;
+    if (!steer(connection, ssl)) {
+        *alert = SSL_AD_HANDSHAKE_FAILURE;
+        return SSL_CLIENT_HELLO_ERROR;
+    }
+    if (connection->worker->policy->steering.unfit_for_tls13 &&
+        connection->certificates == ADTLS_FIRST_ONLY)
+        allow_tls12_fallback(ssl);
+    return SSL_CLIENT_HELLO_SUCCESS;
 }
 
 /* Runs for full handshakes only, just before the public-key work. */
@@ -113,8 +125,7 @@ void adtls_install_callbacks(SSL_CTX *context, const struct adtls_policy *policy
     if (!context)
         return;
     SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
-    /* OpenSSL turns to TLS 1.2 for such a key only if no callback could bring another. */
-    SSL_CTX_set_cert_cb(context, policy->unfit_for_tls13 ? NULL : on_certificate, NULL);
+    SSL_CTX_set_cert_cb(context, on_certificate, NULL);
     if (policy->tickets.count > 0)
         SSL_CTX_set_tlsext_ticket_key_evp_cb(context, on_ticket);
 }

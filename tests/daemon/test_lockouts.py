@@ -92,6 +92,17 @@ def test_a_key_unfit_for_tls13_is_served_over_tls12(new_resolver, with_second, s
     if not s_client(plain.start(), *flags).answered:
         pytest.skip("this OpenSSL does not turn to TLS 1.2")
     assert s_client(resolver.start(), *flags).answered
+    resolver.configure(OFF)
+    resolver.command("fast_reload")
+    assert s_client(resolver, *flags).answered
+
+
+def test_the_second_certificate_serves_those_who_cannot_use_such_a_key(with_second):
+    resolver = with_second(second="rsa2048")
+    replace_pair(resolver, "first", *BRAINPOOL)
+    resolver.start()
+    for version in ("-tls1_3", "-tls1_2"):
+        assert s_client(resolver, version, "-groups", "X25519").signature == "RSA"
 
 
 def accepting_only_rsa_issuers(hello):
@@ -126,3 +137,8 @@ def test_a_tls12_hello_that_rules_out_the_second_certificate_is_taken(start, wit
     if not takes_tls12_hello(start(OFF, key="rsa2048"), edit):
         pytest.skip("this OpenSSL refuses the hello itself")
     assert takes_tls12_hello(with_second().start(), edit)
+
+
+def test_limits_on_issuers_hold_nobody_to_a_first_key_that_it_cannot_use(with_second):
+    resolver = with_second(first="p384", second="rsa2048").start()
+    assert takes_tls12_hello(resolver, accepting_only_rsa_issuers)  # it lists P-256 alone
