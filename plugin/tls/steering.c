@@ -24,6 +24,11 @@ static bool server_allows_tls13(SSL *ssl)
     return !(SSL_get_options(ssl) & SSL_OP_NO_TLSv1_3) && (!highest || highest >= TLS1_3_VERSION);
 }
 
+bool adtls_unfit_for_tls13(const struct adtls_steering *steering, SSL *ssl)
+{
+    return steering->groups.count == 0 && server_allows_tls13(ssl);
+}
+
 static struct adtls_verdict for_client(const struct adtls_options *options,
                                        struct adtls_verdict verdict,
                                        const struct adtls_address *client,
@@ -60,7 +65,7 @@ static enum adtls_suite choose_suite(const struct adtls_suite_order *order,
 
 static enum adtls_certificates choose_certificates(const struct adtls_steering *steering,
                                                    bool keep_first, const struct adtls_hello *hello,
-                                                   bool tls13, const SSL *ssl)
+                                                   bool tls13, SSL *ssl)
 {
     if (!steering->second.leaf)
         return ADTLS_FIRST_ONLY;
@@ -68,7 +73,7 @@ static enum adtls_certificates choose_certificates(const struct adtls_steering *
     if (!tls13 && hello->limits_certificates &&
         adtls_tls12_client_may_take(&steering->first_needs, hello, ssl))
         return ADTLS_FIRST_IF_USABLE;
-    if (tls13 && steering->unfit_for_tls13)
+    if (tls13 && adtls_unfit_for_tls13(steering, ssl))
         return adtls_lists(hello->signature_schemes, steering->second_needs.tls13_scheme)
                    ? ADTLS_EITHER
                    : ADTLS_FIRST_ONLY;

@@ -10,7 +10,6 @@
 struct adtls_steering {
     struct adtls_suite_order suites[ADTLS_LEVELS];
     struct adtls_accepted_groups groups;
-    bool unfit_for_tls13; /* it is allowed, yet the probe failed, as with a Brainpool key */
     struct adtls_certificate second;
     struct adtls_key_needs first_needs, second_needs;
     bool second_is_cheaper;
@@ -30,6 +29,8 @@ struct adtls_plan {
     enum adtls_certificates certificates;
 };
 
+/* TLS 1.3 is allowed, yet the probe for groups failed, as it does with a Brainpool key. */
+bool adtls_unfit_for_tls13(const struct adtls_steering *steering, SSL *ssl);
 /* Only within the client-hello callback. */
 struct adtls_plan adtls_plan_handshake(const struct adtls_steering *steering,
                                        const struct adtls_options *options,

@@ -18,19 +18,6 @@
 #define RESERVED_DESCRIPTORS 32
 #define SMALLEST_WAITING_ROOM 128
 
-static bool allows_tls13(SSL_CTX *context)
-{
-    long highest = SSL_CTX_get_max_proto_version(context);
-    return !(SSL_CTX_get_options(context) & SSL_OP_NO_TLSv1_3) &&
-           (!highest || highest >= TLS1_3_VERSION);
-}
-
-static void probe_context(struct adtls_steering *steering, SSL_CTX *context)
-{
-    steering->groups = adtls_probe_groups(context);
-    steering->unfit_for_tls13 = steering->groups.count == 0 && allows_tls13(context);
-}
-
 static bool meets_security_level(const struct adtls_certificate *second, SSL_CTX *context)
 {
     SSL *trial = SSL_new(context);
@@ -147,7 +134,7 @@ struct adtls_policy *adtls_policy_create(const struct daemon *daemon,
         policy->steering.suites[level] =
             adtls_suite_order_for(level, &options->suites[level], costs);
     if (options->enable && daemon->listen_dot_sslctx)
-        probe_context(&policy->steering, daemon->listen_dot_sslctx);
+        policy->steering.groups = adtls_probe_groups(daemon->listen_dot_sslctx);
     if (options->enable && options->second_pem[0])
         load_second_certificate(policy, daemon, before, starting);
     if (adtls_applies(options, options->admission))

@@ -85,7 +85,7 @@ static int on_client_hello(SSL *ssl, int *alert, void *unused)
         *alert = SSL_AD_HANDSHAKE_FAILURE;
         return SSL_CLIENT_HELLO_ERROR;
     }
-    if (connection->worker->policy->steering.unfit_for_tls13 &&
+    if (adtls_unfit_for_tls13(&connection->worker->policy->steering, ssl) &&
         connection->certificates == ADTLS_FIRST_ONLY)
         allow_tls12_fallback(ssl);
     return SSL_CLIENT_HELLO_SUCCESS;
