@@ -38,7 +38,7 @@ FUZZ_CFLAGS := $(SANITIZE) -fsanitize=fuzzer-no-link -std=gnu11 -D_GNU_SOURCE= -
 # Unbound's own objects, for the commands. Only our code is instrumented.
 FUZZ_LIBRARIES := build/fuzz/ours.a build/fuzz/unbound.a
 FUZZ_SOURCES := $(filter-out %absent.c plugin/stat/main.c tests/fuzz/fuzz.c tests/fuzz/fuzz_%, \
-	$(wildcard plugin/*/*.c tests/fuzz/*.c))
+	$(wildcard plugin/*/*.c plugin/unbound/*/*.c tests/fuzz/*.c))
 .PRECIOUS: build/fuzz/%.o build/fuzz/fuzz_%
 
 build/fuzz/%.o: %.c | daemon fuzz-runtime
@@ -58,4 +58,4 @@ build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/tests/fuzz/fuzz.o $
 	@clang $(SANITIZE) -fsanitize=fuzzer -Wl,--start-group $^ -Wl,--end-group \
 		-lssl -lcrypto -levent -lnghttp2 -lprotobuf-c -ldl -lm -o $@
 
--include $(wildcard build/fuzz/*/*/*.d)
+-include $(wildcard build/fuzz/*/*/*.d build/fuzz/plugin/unbound/*/*.d)

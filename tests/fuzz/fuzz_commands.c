@@ -13,9 +13,9 @@
 #include "util/config_file.h"
 
 #include "fuzz.h"
-#include "unbound/commands.h"
+#include "unbound/context/runtime.h"
+#include "unbound/control/commands.h"
 #include "unbound/hooks.h"
-#include "unbound/runtime.h"
 
 static const char *const known[] = {
 #define X(name, usage, help) "adtls_" #name,

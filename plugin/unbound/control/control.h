@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "unbound/context/worker.h"
+#include "unbound/control/commands.h"
+
+/* They run on worker 0, with adtls on. An error is one line that starts with "error". */
+#define X(name, usage, help)                                                                       \
+    void adtls_command_##name(FILE *out, struct adtls_worker *worker, const char *arguments);
+ADTLS_COMMAND_TABLE(X)
+#undef X
+
+void adtls_print_stats(FILE *out, struct adtls_worker *worker, const char *arguments);
