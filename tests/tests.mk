@@ -4,7 +4,7 @@
 PURE_SOURCES := $(filter-out plugin/unbound/% plugin/stat/%,$(wildcard plugin/*/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_CFLAGS := $(OUR_CFLAGS) -U_FORTIFY_SOURCE $(SANITIZE) -Iplugin -MMD -MP
-ASAN_TESTS := $(wildcard tests/daemon tests/zones)
+ASAN_TESTS := $(wildcard tests/daemon tests/topdomains)
 
 # One after the other, also under -j: they would compete for the processor.
 test: ## run every test

@@ -50,7 +50,7 @@ struct adtls_options {
     const char *second_key, *second_pem;
     bool second_by_level, group_pricing, allow_large_ffdhe, tickets, lean_handshake;
 
-    int topdomains; /* enum adtls_zones_mode */
+    int topdomains; /* enum adtls_topdomains_mode */
     int topdomains_k, topdomains_rate, topdomains_budget;
     double topdomains_share, topdomains_hold, topdomains_half_life;
     struct adtls_list topdomains_exempt, topdomains_suffixes; /* of struct adtls_name */

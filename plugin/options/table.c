@@ -1,7 +1,7 @@
 #include "options/table.h"
 
 #include "include/shared.h"
-#include "zones/policy.h"
+#include "topdomains/policy.h"
 
 #define OPTION(option_name, kind, field, default_text, help_text)                                  \
     .name = "adtls-" option_name, .type = &adtls_##kind##_type,                                    \
@@ -71,7 +71,7 @@ const struct adtls_option adtls_option_table[] = {
     {OPTION("topdomains", choice, topdomains, "report", "what to do about flooded zones"),
         .choices = "off, report, protect, selective"},
     {OPTION("topdomains-k", integer, topdomains_k, "32", "how many zones are ranked"),
-        RANGE(1, ADTLS_ZONES_K_MAX)},
+        RANGE(1, ADTLS_TOPDOMAINS_K_MAX)},
     {OPTION("topdomains-rate", integer, topdomains_rate, "1000",
         "negative or failed lookups a second that make an attack"), RANGE(10, 1e7)},
     {OPTION("topdomains-share", number, topdomains_share, "0.9",

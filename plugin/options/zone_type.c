@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "options/table.h"
-#include "zones/name.h"
+#include "topdomains/name.h"
 
 #define LONGEST_LABEL 63
 /* The slash is for classless reverse zones. */

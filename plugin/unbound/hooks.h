@@ -5,6 +5,7 @@
 #ifndef ADTLS_HOOKS_H
 #define ADTLS_HOOKS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct adtls_options;
@@ -12,10 +13,16 @@ struct comm_point;
 struct comm_reply;
 struct config_file;
 struct daemon;
+struct delegpt;
+struct dns_msg;
 struct edns_data;
+struct iter_qstate;
 struct mesh_reply;
 struct mesh_state;
+struct module_env;
+struct module_qstate;
 struct query_info;
+struct regional;
 struct remote_stream;
 struct worker;
 
@@ -66,5 +73,25 @@ int adtls_hook_datagrams(struct comm_point *point);
 int adtls_hook_refused(struct comm_reply *reply, struct query_info *query, uint16_t id,
                        uint16_t flags, struct edns_data *edns);
 int adtls_hook_jostled(struct mesh_state *state, struct mesh_reply *reply);
+
+/* TopDomains. A query missed the message cache: 1 if an NXDOMAIN is now in the client's buffer. */
+int adtls_hook_answer_from_proofs(struct module_env *env, struct query_info *query,
+                                  struct edns_data *edns, struct comm_reply *client,
+                                  struct regional *region);
+/* Returns the answer that the negative cache made, or NULL if it must not be used. */
+struct dns_msg *adtls_hook_synthesized(struct query_info *query, struct dns_msg *message);
+/* A lookup is about to ask a server. 0 if it must fail instead. */
+int adtls_hook_lookup_allowed(struct module_qstate *qstate, struct iter_qstate *iq);
+void adtls_hook_lookup_sent(struct iter_qstate *iq);
+/* `type` is an enum response_type. */
+void adtls_hook_lookup_response(struct module_qstate *qstate, struct iter_qstate *iq, int type);
+/* An upstream query timed out, or the lookup is being deleted. */
+void adtls_hook_lookup_failed(struct module_qstate *qstate, struct iter_qstate *iq);
+/* 1 if the lookup has waited too long and must fail now. */
+int adtls_hook_lookup_overdue(struct module_qstate *qstate, struct iter_qstate *iq);
+/* These two differ from Unbound's own behaviour only in selective mode. `signer` may be NULL. */
+int adtls_hook_skips_validation(struct module_qstate *qstate, uint8_t *name, size_t size,
+                                uint8_t *signer);
+int adtls_hook_validates(struct delegpt *zone);
 
 #endif

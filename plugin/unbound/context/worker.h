@@ -29,7 +29,7 @@ struct adtls_worker {
 
     struct adtls_door *door;
     struct adtls_datagrams *datagrams;
-    struct adtls_zones_worker *zones;
+    struct adtls_topdomains_worker *topdomains;
     struct adtls_connection *handshaking; /* the one that OpenSSL's callbacks are about */
     struct sldns_buffer *query_buffer, *error_buffer;
     struct adtls_stream_pool streams;

@@ -6,7 +6,7 @@
 #include "unbound/context/runtime.h"
 #include "unbound/control/control.h"
 #include "unbound/control/governing.h"
-#include "unbound/topdomains/zones.h"
+#include "unbound/topdomains/topdomains.h"
 
 static struct adtls_snapshot figures(struct adtls_worker *worker)
 {
@@ -121,9 +121,15 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
     print_counts(out, "refused", "refused.", &snapshot);
     print_counts(out, "closed", "closed.", &snapshot);
     print_counts(out, "full request list", "requestlist.", &snapshot);
-    adtls_zones_print_status(out, worker, &snapshot.flooded);
+    adtls_topdomains_print_status(out, worker, &snapshot.flooded);
     if (options->dry_run)
         print_counts(out, "would have", "dry_run.", &snapshot);
+}
+
+void adtls_command_zones(FILE *out, struct adtls_worker *worker, const char *arguments)
+{
+    (void)arguments;
+    adtls_topdomains_print_zones(out, worker);
 }
 
 void adtls_print_stats(FILE *out, struct adtls_worker *worker, const char *arguments)

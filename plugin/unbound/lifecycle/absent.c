@@ -27,4 +27,21 @@ RETURNS(0, datagrams, struct comm_point *point)
 RETURNS(0, refused, struct comm_reply *reply, struct query_info *query, uint16_t id, uint16_t flags,
         struct edns_data *edns)
 RETURNS(0, jostled, struct mesh_state *state, struct mesh_reply *reply)
+
+RETURNS(0, answer_from_proofs, struct module_env *env, struct query_info *query,
+        struct edns_data *edns, struct comm_reply *client, struct regional *region)
+RETURNS(1, lookup_allowed, struct module_qstate *qstate, struct iter_qstate *iq)
+NO_ACTION(lookup_sent, struct iter_qstate *iq)
+NO_ACTION(lookup_response, struct module_qstate *qstate, struct iter_qstate *iq, int type)
+NO_ACTION(lookup_failed, struct module_qstate *qstate, struct iter_qstate *iq)
+RETURNS(0, lookup_overdue, struct module_qstate *qstate, struct iter_qstate *iq)
+RETURNS(0, skips_validation, struct module_qstate *qstate, uint8_t *name, size_t size,
+        uint8_t *signer)
+RETURNS(1, validates, struct delegpt *zone)
 /* clang-format on */
+
+__attribute__((weak)) struct dns_msg *adtls_hook_synthesized(struct query_info *query,
+                                                             struct dns_msg *message)
+{
+    return message;
+}

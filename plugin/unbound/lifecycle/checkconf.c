@@ -6,9 +6,9 @@
 #include "util/config_file.h"
 #include "util/log.h"
 
+#include "topdomains/policy.h"
 #include "unbound/hooks.h"
 #include "unbound/lifecycle/key_files.h"
-#include "zones/policy.h"
 
 static void check_second_certificate(const struct config_file *cfg)
 {
@@ -31,6 +31,6 @@ void adtls_hook_checkconf(struct config_file *cfg)
 {
     if (cfg->adtls->enable && cfg->adtls->second_pem[0])
         check_second_certificate(cfg);
-    if (cfg->adtls->enable && cfg->adtls->topdomains == ADTLS_ZONES_SELECTIVE)
+    if (cfg->adtls->enable && cfg->adtls->topdomains == ADTLS_TOPDOMAINS_SELECTIVE)
         log_warn("%s", ADTLS_SELECTIVE_WARNING);
 }

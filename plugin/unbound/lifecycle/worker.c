@@ -18,7 +18,7 @@
 #include "unbound/hooks.h"
 #include "unbound/serve/connection.h"
 #include "unbound/serve/datagrams.h"
-#include "unbound/topdomains/zones.h"
+#include "unbound/topdomains/topdomains.h"
 
 #define TICK_NS (50 * ADTLS_MILLISECOND)
 /* Timers are this late on an idle machine too. */
@@ -64,7 +64,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     worker->now_ns = adtls_now();
     measure_lag(worker);
     adtls_door_tick(worker->door);
-    adtls_zones_tick(worker);
+    adtls_topdomains_tick(worker);
     if (worker->unbound->thread_num == 0)
         adtls_govern(worker);
 }
@@ -134,7 +134,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     worker->options = policy->options;
     adtls_connections_configure(worker);
     adtls_door_configure(worker->door);
-    adtls_zones_configure(worker);
+    adtls_topdomains_configure(worker);
     if (unbound->thread_num == 0)
         adtls_govern(worker);
 }
@@ -144,7 +144,7 @@ void adtls_hook_worker_halt(void)
     if (adtls_this_worker)
         adtls_store(&adtls_this_worker->figures->run, 0);
     adtls_this_worker = NULL;
-    adtls_zones_self = NULL;
+    adtls_topdomains_self = NULL;
 }
 
 void adtls_hook_worker_delete(struct worker *unbound)
@@ -158,7 +158,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
         close(worker->tick_fd);
     adtls_door_delete(worker->door);
     free(worker->datagrams);
-    free(worker->zones);
+    free(worker->topdomains);
     sldns_buffer_free(worker->query_buffer);
     sldns_buffer_free(worker->error_buffer);
     adtls_policy_release(worker->policy);

@@ -1,0 +1,59 @@
+/* What the operator has chosen, and the words that the parts of TopDomains share. */
+#pragma once
+
+#include "topdomains/name.h"
+
+#define ADTLS_TOPDOMAINS_K_MAX 128
+/* The top k, the top k signed, and zones whose attack outlasts their rank. */
+#define ADTLS_TOPDOMAINS_WATCHED_MAX (3 * ADTLS_TOPDOMAINS_K_MAX)
+
+#define ADTLS_SELECTIVE_WARNING                                                                    \
+    "adtls-topdomains: selective validates only the signed zones with the most failed lookups; "   \
+    "all other zones go unvalidated, without DNSSEC's protection"
+
+enum adtls_topdomains_mode {
+    ADTLS_TOPDOMAINS_OFF,
+    ADTLS_TOPDOMAINS_REPORT,
+    ADTLS_TOPDOMAINS_PROTECT,
+    ADTLS_TOPDOMAINS_SELECTIVE,
+};
+
+/* As the zone's negative answers show it, whether they validate or not. */
+enum adtls_signing {
+    ADTLS_SIGNING_UNKNOWN,
+    ADTLS_SIGNING_UNSIGNED,
+    ADTLS_SIGNING_NSEC,
+    ADTLS_SIGNING_NSEC3,
+};
+
+enum adtls_zone_kind {
+    ADTLS_ZONE_ORDINARY,
+    ADTLS_ZONE_REGISTRY, /* the root, a TLD or a public suffix: never throttled */
+    ADTLS_ZONE_EXEMPT,   /* never under attack */
+};
+
+/* What is done about a zone: a set of these bits. */
+enum adtls_zone_measure {
+    ADTLS_MEASURE_VALIDATE = 1,   /* selective mode validates it */
+    ADTLS_MEASURE_SYNTHESIZE = 2, /* cached proofs answer on the short path */
+    ADTLS_MEASURE_THROTTLE = 4,   /* unknown names share a budget */
+};
+
+struct adtls_topdomains_policy {
+    enum adtls_topdomains_mode mode;
+    unsigned k;
+    unsigned attack_rate;    /* failures a second */
+    unsigned attack_percent; /* of the zone's cache misses */
+    unsigned budget;         /* upstream queries a second */
+    uint64_t hold_ms;
+    uint64_t half_life_ms;
+    bool can_prove; /* the resolver validates, and uses NSEC aggressively */
+    /* Looks a zone up in the operator's lists. May be null. */
+    enum adtls_zone_kind (*classify)(const struct adtls_name *zone, const void *lists);
+    const void *lists;
+};
+
+static inline bool adtls_signing_is_signed(enum adtls_signing signing)
+{
+    return signing == ADTLS_SIGNING_NSEC || signing == ADTLS_SIGNING_NSEC3;
+}
