@@ -20,7 +20,7 @@ clang: build/src/adtls.unpacked openssl35 | packages-packaging ## build with cla
 	@$(MAKE) CC=clang build/clang/bin/adtls-stat
 
 test-clang: clang all stock stat-asan packaging-tools | packages-test ## test that build
-	@ADTLS_BUILD=clang $(VENV)/pytest -q $(wildcard tests/daemon tests/topdomains) tests/fleet $(PYTEST_FLAGS)
+	@ADTLS_BUILD=clang $(PYTEST_SIDE_BY_SIDE) $(wildcard tests/daemon tests/topdomains) tests/fleet $(PYTEST_FLAGS)
 
 packaging-tools: $(PACKAGING_TOOLS)
 

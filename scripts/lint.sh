@@ -22,7 +22,7 @@ fi
 shellcheck -x "${scripts[@]}"
 clang-format --dry-run -Werror "${c_files[@]}"
 printf '%s\n' "${c_files[@]}" | grep '\.c$' |
-    xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE= -Iplugin \
+    xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE= -Iplugin -Itests \
         -isystem build/obj/adtls -isystem build/src/adtls 2>&1 |
     { grep -v 'warnings\? generated\.$' || true; }
 say "lint: clean"

@@ -11,10 +11,10 @@ tsan: build/src/adtls.unpacked ## build the patched Unbound with TSan
 	@CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread' scripts/build-unbound.sh tsan adtls
 
 test-faults: all stock | packages-test ## test hangs, a full disk, a clock jump and the like, and scan TLS
-	@$(VENV)/pytest -q tests/faults $(PYTEST_FLAGS)
+	@$(PYTEST_SIDE_BY_SIDE) tests/faults $(PYTEST_FLAGS)
 
 soak: $(SOAK_BUILD:adtls=daemon) stock venv loadgen ## 20 minutes of load, floods and reloads (SOAK_SECONDS, SOAK_BUILD)
-	@ADTLS_BUILD=$(SOAK_BUILD) SOAK_SECONDS=$(SOAK_SECONDS) $(VENV)/pytest -q -s tests/soak/soak.py
+	@ADTLS_BUILD=$(SOAK_BUILD) SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s tests/soak/soak.py
 
 soak-asan: ## a short soak under ASan and UBSan
 	@$(MAKE) soak SOAK_BUILD=asan SOAK_SECONDS=60

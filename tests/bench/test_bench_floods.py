@@ -1,5 +1,6 @@
 """The lab's slow zones, and the figures of a flood."""
 
+import pytest
 from bench_support import bench, made_sample, scenario
 
 from adtls_analysis import metrics, store
@@ -24,6 +25,7 @@ clients = { transport = "udp", rate = 400, deadline = 10 }
 """
 
 
+@pytest.mark.alone
 def test_a_flood_is_counted_at_a_slow_zones_server_after_the_warm_up(tmp_path):
     done = bench("run", scenario(tmp_path, FLOOD), "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr

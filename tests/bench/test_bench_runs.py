@@ -30,6 +30,7 @@ def run(folder, text, *flags, **options):
     return store.load(folder / "out")
 
 
+@pytest.mark.alone
 def test_smoke_gets_answers_on_every_transport_and_leaves_a_report(tmp_path):
     done = bench("run", "smoke", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
@@ -98,6 +99,7 @@ def test_a_pinned_level_a_preset_and_a_servers_environment_take_effect(tmp_path)
     assert "paper.conf" in paper.raw["configuration"]
 
 
+@pytest.mark.alone
 def test_a_cooldown_is_run_but_not_counted(tmp_path):
     text = BRIEF.replace("0.3", "0.5\ncooldown = 0.5").replace("rate", "even_arrivals = true, rate")
     sample = run(tmp_path, text).samples[0]
@@ -107,6 +109,7 @@ def test_a_cooldown_is_run_but_not_counted(tmp_path):
     assert sum(stream.rcodes.values()) == pytest.approx(200, abs=1)
 
 
+@pytest.mark.alone
 def test_another_program_on_the_servers_core_is_noticed(tmp_path):
     *others, core = sorted(os.sched_getaffinity(0))
     if not others:
@@ -125,6 +128,7 @@ def test_slots_may_take_most_of_the_descriptor_limit(tmp_path):
     assert stream.answered == stream.due > 0
 
 
+@pytest.mark.alone
 def test_a_ramp_and_a_search_are_plotted_against_load(tmp_path):
     text = """
     rounds = 1
@@ -188,6 +192,7 @@ def test_a_running_server_is_reached_by_address_with_the_users_queries(tmp_path)
     assert "cpu_us_per_answer" not in result.samples[0].metrics
 
 
+@pytest.mark.alone
 def test_compare_runs_two_builds_in_turns_and_catches_a_slow_one(tmp_path):
     slow = tmp_path / "slow"
     slow.write_text(f'#!/bin/sh\nexec "{STOCK}" -vvvv "$@"\n')  # logs every packet

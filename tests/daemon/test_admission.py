@@ -21,6 +21,7 @@ def test_below_capacity_a_burst_is_served_whole(start, greet):
     assert resolver.count("handshakes.refused") == 0
 
 
+@pytest.mark.alone
 def test_those_who_cannot_be_served_in_time_are_refused_before_any_tls(start, greet):
     resolver = start("incoming-num-tcp: 400", "adtls-max-wait: 0.1", key="rsa4096")
     with Stream(resolver) as established:
@@ -36,6 +37,7 @@ def test_those_who_cannot_be_served_in_time_are_refused_before_any_tls(start, gr
 
 
 @pytest.mark.parametrize("heavy", ["127.1.0.1", "127.1.0.{}"], ids=["address", "prefix"])
+@pytest.mark.alone
 def test_a_light_source_goes_before_a_heavy_one(start, greet, heavy):
     resolver = start("incoming-num-tcp: 400", "adtls-max-wait: 0.3", key="rsa4096")
     with resolver.stopped():
@@ -46,6 +48,7 @@ def test_a_light_source_goes_before_a_heavy_one(start, greet, heavy):
     assert not all(map(is_served, crowd))
 
 
+@pytest.mark.alone
 def test_an_exempt_netblock_goes_first(start, greet):
     options = ("incoming-num-tcp: 400", "adtls-max-wait: 0.3", "adtls-exempt: 127.1.0.0/16")
     resolver = start(*options, key="rsa4096")
@@ -62,6 +65,7 @@ def ticket_from(resolver):
         return client.tls.session
 
 
+@pytest.mark.alone
 def test_resumption_goes_first_and_a_false_ticket_buys_nothing(start, greet):
     resolver = start("incoming-num-tcp: 500", "adtls-max-wait: 0.2", key="rsa4096")
     good, false = ticket_from(resolver), ticket_from(start())

@@ -138,6 +138,7 @@ def test_a_proxy_port_still_sees_the_real_client(both, client_of):
         assert [client.recv(65535)[3] & 15 for _ in headers] == [0, 5]
 
 
+@pytest.mark.alone
 def test_a_pile_of_datagrams_cannot_starve_a_stream(start, client_of):
     resolver = start("log-queries: yes")
     greedy = client_of(resolver)

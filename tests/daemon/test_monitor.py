@@ -51,6 +51,7 @@ def rides_a_load(resolver):
 THROUGHPUT = ("adtls-signal: throughput", "adtls-capacity: 100", "adtls-window: 0.5")
 
 
+@pytest.mark.alone
 def test_cpu_load_on_one_worker_moves_the_level_down_and_back(start):
     # Each query costs the server a signature or more, so it is the server that saturates.
     resolver = start("num-threads: 2", "adtls-window: 1", "adtls-hold: 1", key="rsa4096")

@@ -203,6 +203,7 @@ def test_resets_in_the_middle_of_a_batch(start, upstream, transport):
 
 
 @framed
+@pytest.mark.alone
 def test_a_greedy_connection_cannot_starve_the_others(start, transport):
     resolver = start("log-queries: yes")
     with Stream(resolver, transport) as greedy, Stream(resolver, transport) as modest:
@@ -236,6 +237,7 @@ def test_doh_answers_count_against_the_response_buffer(start):
 
 
 @every_transport
+@pytest.mark.alone
 def test_an_idle_connection_times_out_and_a_used_one_stays(start, transport):
     resolver = start("tcp-idle-timeout: 1000")
     with open_stream(resolver, transport) as idle, open_stream(resolver, transport) as used:

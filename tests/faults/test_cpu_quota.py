@@ -47,6 +47,7 @@ def small_cgroup():
 
 
 # The cgroup comes first, so that it is removed last, when the daemon has left it.
+@pytest.mark.alone
 def test_saturation_under_a_quota_moves_the_level_down_and_back(small_cgroup, start):
     resolver = start("adtls-hold: 1", key="rsa2048")
     daemon = psutil.Process(resolver.pid)

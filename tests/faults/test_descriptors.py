@@ -6,6 +6,7 @@ import time
 
 import dns.rcode
 import psutil
+import pytest
 
 from harness.clients import Stream, connect, query
 from harness.resolver import wait_for
@@ -15,6 +16,7 @@ LIMIT = 150
 RESERVE = 32
 
 
+@pytest.mark.alone
 def test_with_no_descriptor_left_the_daemon_serves_on_and_does_not_spin(start):
     resolver = start()
     daemon = psutil.Process(resolver.pid)

@@ -66,6 +66,7 @@ def test_tickets_outlive_one_rotation_and_not_two(fleet, keys, tmp_path, how):
         assert not visit(balancer, node, "-sess_in", old).resumed
 
 
+@pytest.mark.alone
 def test_new_connections_move_to_the_idler_node_before_any_is_refused(fleet):
     # The longer wait is for a test machine that is itself overloaded.
     balancer, busy, idle = fleet("adtls-max-wait: 10", key="rsa4096")
@@ -86,6 +87,7 @@ def test_new_connections_move_to_the_idler_node_before_any_is_refused(fleet):
     wait_for(lambda: balancer.weight(busy) > 60, "the weight to come back")
 
 
+@pytest.mark.alone
 def test_new_connections_are_answered_while_a_node_dies_and_returns(fleet):
     balancer, doomed, other = fleet()
     crowd = 8

@@ -1,5 +1,4 @@
 import contextlib
-import itertools
 import os
 import shutil
 import signal
@@ -9,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness.ports import free_ports
+
 ROOT = Path(__file__).resolve().parents[2]
 # The build under test: adtls, or another flavour such as asan.
 FLAVOUR = os.environ.get("ADTLS_BUILD", "adtls")
@@ -16,24 +17,6 @@ LOCAL_NAME = "here.example."
 LOCAL_ADDRESS = "192.0.2.1"
 # A machine's own OpenSSL configuration must not decide a test.
 ENVIRONMENT = {**os.environ, "OPENSSL_CONF": os.devnull}
-
-# Below the ephemeral range, so that no client takes a port between the check and the bind.
-_ports = itertools.cycle(range(10000, 32000))
-next(itertools.islice(_ports, os.getpid() * 397 % 22000, None))
-
-
-def _is_free(port):
-    try:
-        for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
-            with socket.socket(socket.AF_INET, kind) as probe:
-                probe.bind(("127.0.0.1", port))
-    except OSError:
-        return False
-    return True
-
-
-def free_ports(count):
-    return list(itertools.islice(filter(_is_free, _ports), count))
 
 
 def wait_for(condition, what, seconds=20):
@@ -58,12 +41,20 @@ def run(*command, environment=ENVIRONMENT, **settings):
     )
 
 
+def _programs_of(flavour):
+    """`make test-one` leaves stock Unbound unbuilt until a test compares with it."""
+    programs = ROOT / "build" / flavour / "sbin"
+    if flavour == "stock" and not (programs / "unbound").exists():
+        subprocess.run(["make", "-C", ROOT, "stock"], check=True)
+    return programs
+
+
 class Resolver:
     """An Unbound on loopback that forwards everything to the test's upstream. Options may name
     {directory}, {port}, {tls_port} and {https_port}; `clauses` follow the server clause."""
 
     def __init__(self, pair, upstream_port, options, *, flavour=FLAVOUR, clauses="", **settings):
-        self.programs = ROOT / "build" / flavour / "sbin"
+        self.programs = _programs_of(flavour)
         # Short enough for a socket's path, and open to a daemon that drops its privileges.
         self.directory = Path(tempfile.mkdtemp(prefix="adtls-"))
         self.directory.chmod(0o755)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import dns.message
 
+from harness.ports import free_ports
+
 ROOT = Path(__file__).resolve().parents[2]
 UNBOUND = ROOT / "build/stock/sbin/unbound"
 ADDRESS = "192.0.2.1"
@@ -24,22 +26,6 @@ class Unbound:
     pid: int
     ports: dict
     certificate: Path
-
-
-def free_ports(count=1):
-    """Ports that are free for TCP and UDP, below the range that clients draw theirs from."""
-    found = []
-    port = 10000 + os.getpid() % 2000 * 10
-    while len(found) < count:
-        port += 1
-        with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
-            try:
-                tcp.bind(("127.0.0.1", port))
-                udp.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        found.append(port)
-    return found
 
 
 def make_certificate(directory, key="ec -pkeyopt ec_paramgen_curve:P-256"):

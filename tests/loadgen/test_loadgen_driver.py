@@ -42,6 +42,7 @@ def test_stopping_keeps_what_was_measured(clients, tmp_path, warmup):
 
 
 @pytest.mark.parametrize(("fields", "reason"), [({"rate": 500}, "late"), ({}, "stalled")])
+@pytest.mark.alone
 def test_a_generator_that_was_held_up_says_so(clients, tmp_path, fields, reason):
     load = Load(populations=[clients("tcp", **fields)], seconds=0.8)
     with Generator(load, tmp_path / "result.json") as generator:
@@ -54,6 +55,7 @@ def test_a_generator_that_was_held_up_says_so(clients, tmp_path, fields, reason)
     assert reason in " ".join(result.fell_behind_reasons)
 
 
+@pytest.mark.alone
 def test_a_slow_server_is_not_blamed_on_the_generator(play, clients, query_file):
     unanswered = clients("udp", queries=query_file("drop.test"), rate=200, deadline=1)
     result = play(unanswered, lag_limit=1)

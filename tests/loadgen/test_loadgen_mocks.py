@@ -86,6 +86,7 @@ def test_damaged_answers_are_never_lost_from_the_count(seen, clients):
     assert counts.wrong > 0
 
 
+@pytest.mark.alone
 def test_late_answers_are_timeouts(seen, clients):
     def answer_too_late(connection, reader):
         queries = read_queries(reader)
@@ -100,6 +101,7 @@ def test_late_answers_are_timeouts(seen, clients):
     assert counts.unmatched > 0
 
 
+@pytest.mark.alone
 def test_latency_counts_from_when_a_query_was_due(seen, clients):
     def slowly(connection, reader):
         for query in read_queries(reader):

@@ -38,6 +38,7 @@ def test_each_query_gets_the_outcome_of_its_rcode(seen, clients, query_file, tra
     ],
     ids=str,
 )
+@pytest.mark.alone
 def test_a_closed_loop_keeps_asking(seen, clients, fields):
     fields = {"connections": 4, "in_flight": 16, **fields}
     result = seen(clients(random_subdomains=1, **fields))
@@ -47,6 +48,7 @@ def test_a_closed_loop_keeps_asking(seen, clients, fields):
     assert result.kept_connections == (0 if fields["transport"] == "udp" else 4)
 
 
+@pytest.mark.alone
 def test_phases_start_and_stop_shape_the_series(play, clients):
     steps = [Phase(0.2, 100), Phase(0.2, 0), Phase(0.4, 0, 400)]
     result = play(
@@ -63,6 +65,7 @@ def test_phases_start_and_stop_shape_the_series(play, clients):
     assert (brief.open_at_start, brief.open_at_end) == (0, 0)
 
 
+@pytest.mark.alone
 def test_arrivals_are_poisson_and_fixed_by_the_seed(seen, clients):
     def arrivals(seed):
         result = seen(clients("tcp", rate=5000), seconds=0.4, bin_seconds=0.001, seed=seed)
@@ -178,12 +181,14 @@ def test_a_hoarder_keeps_what_it_opens_up_to_its_limit(seen, clients):
 
 
 @pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096, reason="few descriptors")
+@pytest.mark.alone
 def test_thousands_of_connections_are_held(seen, clients, tmp_path):
     with running_unbound(tmp_path, "incoming-num-tcp: 4000") as server:
         result = seen(clients("tcp", port=server.ports["tcp"], connections=1500, **THIRTY))
     assert (result.kept_connections, result.counts.answered) == (1500, 30)
 
 
+@pytest.mark.alone
 def test_the_servers_cpu_is_read_for_the_window(play, clients, stock):
     def total_cpu():
         fields = Path(f"/proc/{stock.pid}/stat").read_text().split()
@@ -202,5 +207,6 @@ def test_fast_open_is_used_where_the_kernel_allows_it(tmp_path):
     if subprocess.run([*namespace, "true"], check=False).returncode:
         pytest.skip("needs a network namespace")
     script = Path(__file__).with_name("loadgen_fast_open.py")
-    done = subprocess.run([*namespace, sys.executable, script, tmp_path], capture_output=True)
+    python = ["env", f"PYTHONPATH={script.parents[1]}", sys.executable]
+    done = subprocess.run([*namespace, *python, script, tmp_path], capture_output=True)
     assert done.stdout.split() == [b"0", b"1"], done.stderr

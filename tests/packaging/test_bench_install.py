@@ -47,6 +47,7 @@ def git_url(repository, _):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.alone
 def test_the_installed_bench_runs_smoke(source, repository, unpacked_deb, tmp_path):
     venv.create(tmp_path / "venv", symlinks=True)
     programs = tmp_path / "venv/bin"

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import termios
 
+import pytest
 from stat_tools import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding, promtool, samples
 
 from adtls_bench.loadgen import Generator, Load, Population
@@ -59,6 +60,7 @@ def test_counts_are_exact_and_outlive_stats_and_reloads(start, tmp_path):
         assert re.search(f"^{row}", summary, re.MULTILINE), summary
 
 
+@pytest.mark.alone
 def test_it_reads_a_saturated_daemon(start, tmp_path):
     resolver = start(SHM_OPTION, "adtls-window: 0.5", key="rsa4096")
     (tmp_path / "queries").write_text(f"{LOCAL_NAME} A\n")

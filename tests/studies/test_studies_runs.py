@@ -12,6 +12,7 @@ pytestmark = pytest.mark.timeout(300)
 CHECKCONF = Path(__file__).resolve().parents[2] / "build/adtls/sbin/unbound-checkconf"
 
 
+@pytest.mark.alone
 def test_adtlsm_pins_each_suite_scales_its_load_and_draws_the_papers_figures(tmp_path):
     run = Run(tmp_path, "adtlsm", "--tiny")
     for name, suite in SUITES.items():
@@ -68,6 +69,7 @@ def test_security_cost_signs_validates_and_updates(tmp_path):
     assert {"overview", "ramp-single", "ramp-resolver"} <= run.plots
 
 
+@pytest.mark.alone
 def test_connection_reuse_delays_each_round_trip_and_gives_valid_advice(tmp_path):
     run = Run(tmp_path / "run", "connection-reuse", "--tiny")
     assert run.sample("memory-200", "ours").metrics["open_connections"] == 200
@@ -89,6 +91,7 @@ def test_connection_reuse_delays_each_round_trip_and_gives_valid_advice(tmp_path
     assert run.stream("order-in-order", "in-order").answered > 0
 
 
+@pytest.mark.alone
 def test_nx_flood_counts_what_reaches_the_zone(tmp_path):
     run = Run(tmp_path, "nx-flood", "--tiny")
     reached = {s: run.sample("reach", s).metrics["reached_percent"] for s in ("off", "on")}

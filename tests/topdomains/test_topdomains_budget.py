@@ -98,6 +98,7 @@ def test_a_refusal_is_an_explained_servfail_that_is_not_cached(resolver_in, floo
     assert all(address_of(ask(resolver, name)) == ADDRESS for name in replies)
 
 
+@pytest.mark.alone
 def test_a_new_name_that_is_asked_again_gets_through(resolver_in, flood):
     resolver = resolver_in("protect", SMALL_BUDGET)
     throttle(resolver, flood, "plain.test")
@@ -114,6 +115,7 @@ def test_odd_types_of_a_known_name_are_no_way_round_the_budget(resolver_in, floo
         assert sum(is_refusal(ask(resolver, name, rdtype)) for rdtype in range(1000, 1020)) >= 15
 
 
+@pytest.mark.alone
 def test_a_lone_client_hears_of_a_dead_server_in_time(resolver_in, flood, upstream):
     resolver = resolver_in(
         "protect", "adtls-topdomains-hold: 600", "infra-cache-min-rtt: 8000", stubs=["plain.test"]
@@ -159,6 +161,7 @@ def test_known_names_resolve_while_the_server_is_slow(resolver_in, flood, upstre
     assert address_of(ask(resolver, "brief.plain.test")) == ADDRESS
 
 
+@pytest.mark.alone
 def test_a_dead_server_neither_fills_the_request_list_nor_leaves_clients_waiting(
     resolver_in, flood, upstream
 ):
@@ -185,6 +188,7 @@ def test_a_busy_zone_is_freed_when_its_server_is_back(resolver_in, flood, upstre
     assert traffic.next_replies(200) == {NOERROR: 200}
 
 
+@pytest.mark.alone
 def test_the_defaults_stop_a_flood(start, flood):
     resolver = start('local-zone: "test." nodefault', "adtls-topdomains: protect", "so-rcvbuf: 1m")
     attack = throttle(resolver, flood, "plain.test", rate=4000)
