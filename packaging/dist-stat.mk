@@ -1,7 +1,7 @@
 # Builds adtls-stat inside Unbound's own tree. `make dist` puts this in place of stat/stat.mk.
 all: adtls-stat$(EXEEXT)
 
-adtls-stat$(EXEEXT): $(wildcard $(addprefix $(ADTLS)/,stat/*.[ch] include/*.h base/*.h))
+adtls-stat$(EXEEXT): $(wildcard $(addprefix $(ADTLS)/,stat/*.[ch] json/*.[ch] include/*.h base/*.h))
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(ADTLS_CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -levent
 
 install-all: install-adtls-stat

@@ -41,6 +41,9 @@ def compile_once(sources: Path, cache: Path) -> Path:
     files = sorted(sources.glob("*.[ch]"))
     if not files:
         raise BenchError(f"{_NAME} is not on PATH, and its sources are missing from {sources}")
+    # The JSON writer is shared with adtls-stat. A wheel has it beside the other sources.
+    shared = sources if (sources / "json").is_dir() else sources.resolve().parent.parent / "plugin"
+    files += sorted(shared.glob("json/*.[ch]"))
     digest = hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
     program = cache / f"{_NAME}-{platform.machine()}-{digest[:16]}"
     if program.is_file():
@@ -53,7 +56,7 @@ def compile_once(sources: Path, cache: Path) -> Path:
         # Renamed into place, so that a bench running beside this one never sees half a file.
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             fresh = Path(scratch) / _NAME
-            _build_step([*compiler, "-o", str(fresh), *units, *libraries, "-lm"])
+            _build_step([*compiler, f"-I{shared}", "-o", str(fresh), *units, *libraries, "-lm"])
             fresh.replace(program)
     except OSError as error:
         raise BenchError(f"cannot write {_NAME} to {cache}: {error.strerror}") from error

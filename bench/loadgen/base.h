@@ -13,6 +13,7 @@
 #define NEVER (INT64_MAX / 2)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 enum {
     EXIT_BAD_INPUT = 2

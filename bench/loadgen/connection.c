@@ -1,8 +1,6 @@
 #include "connection.h"
 
 #include "datagram.h"
-#include "doh.h"
-#include "population.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -10,19 +8,52 @@
 #include <string.h>
 #include <unistd.h>
 
-struct buffer connection_output;
+/* Records on their way out. One connection is served at a time, and leaves it empty. */
+static struct buffer connection_output;
 static struct buffer plain_input, plain_output;
 
 static void on_socket_event(evutil_socket_t fd, short what, void *argument);
 
-struct connection *connection_new(struct population *population)
+static void prepare_tls(struct connection_owner *owner, const struct population_settings *settings)
+{
+    tls_client_init(&owner->tls, settings, &connection_output);
+    const char *host = settings->server_name ? settings->server_name : settings->address;
+    snprintf(owner->authority, sizeof owner->authority, strchr(host, ':') ? "[%s]:%d" : "%s:%d",
+             host, settings->port);
+
+    const char *cause = NULL;
+    SSL *trial = tls_open(&owner->tls);
+    if (tls_handshake(trial, &cause) == TLS_ENDED)
+        reject_population(settings, "no client hello can be made of these settings: %s", cause);
+    buffer_append(&owner->half_hello, connection_output.data, connection_output.size / 2);
+    connection_output.size = 0;
+    tls_close(trial, false);
+}
+
+void connection_owner_prepare(struct connection_owner *owner,
+                              const struct population_settings *settings)
+{
+    if (uses_tls(settings))
+        prepare_tls(owner, settings);
+    else
+        buffer_append(&owner->half_hello, "", 1); /* half of the length field */
+}
+
+void connection_owner_release(struct connection_owner *owner)
+{
+    tls_client_release(&owner->tls);
+    buffer_release(&owner->half_hello);
+}
+
+struct connection *connection_new(struct connection_owner *owner, struct exchange *exchange)
 {
     struct connection *connection = must(calloc(1, sizeof *connection));
-    connection->population = population;
+    connection->owner = owner;
+    connection->pipeline.exchange = exchange;
     connection->fd = -1;
-    connection->readable = must(event_new(population->events, -1, 0, on_socket_event, NULL));
-    connection->writable = must(event_new(population->events, -1, 0, on_socket_event, NULL));
-    TAILQ_INIT(&connection->waiting);
+    connection->readable = must(event_new(owner->events, -1, 0, on_socket_event, NULL));
+    connection->writable = must(event_new(owner->events, -1, 0, on_socket_event, NULL));
+    TAILQ_INIT(&connection->pipeline.waiting);
     return connection;
 }
 
@@ -30,14 +61,14 @@ void connection_free(struct connection *connection)
 {
     event_free(connection->readable);
     event_free(connection->writable);
-    free(connection->in_flight.slots);
+    free(connection->pipeline.in_flight.slots);
     free(connection);
 }
 
 static void count(struct connection *connection, enum counter counter, size_t amount)
 {
-    struct population *population = connection->population;
-    stats_count(&population->stats, population->now, counter, amount);
+    struct exchange *exchange = connection->pipeline.exchange;
+    stats_count(&exchange->stats, exchange->now, counter, amount);
 }
 
 static void enable(int fd, int level, int option)
@@ -51,17 +82,24 @@ static bool is_shortage(int error)
            error == EADDRNOTAVAIL || error == EADDRINUSE || error == EAGAIN;
 }
 
-void connection_fail(struct connection *connection, int error)
+static void connection_fail(struct connection *connection, int error)
 {
     connection_close(connection, is_shortage(error) ? ENDING_SHORTAGE : ENDING_LOST,
                      strerror(error));
 }
 
+static void fail_on_error(struct connection *connection, int error)
+{
+    if (error)
+        connection_fail(connection, error);
+}
+
 static void close_socket(struct connection *connection, enum ending ending)
 {
-    const struct population_settings *settings = connection->population->settings;
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
     if (settings->transport == TRANSPORT_UDP) {
-        datagram_count_drops(connection);
+        if (!connection->single_query)
+            datagram_count_drops(connection->fd, &connection->pipeline.exchange->stats);
     } else if (ending == ENDING_FINISHED) {
         if (connection_output.size > 0 && connection->unsent.size == 0 &&
             send(connection->fd, connection_output.data, connection_output.size, MSG_NOSIGNAL) > 0)
@@ -79,8 +117,8 @@ static void close_socket(struct connection *connection, enum ending ending)
 void connection_close(struct connection *connection, enum ending ending, const char *cause)
 {
     bool was_ready = connection->state == CONNECTION_READY;
-    if (connection->http)
-        doh_close(connection);
+    if (connection->doh.session)
+        doh_close(&connection->doh);
     if (connection->ssl)
         tls_close(connection->ssl, was_ready && ending == ENDING_FINISHED);
     if (connection->fd >= 0)
@@ -90,7 +128,7 @@ void connection_close(struct connection *connection, enum ending ending, const c
     connection_output.size = 0;
     buffer_release(&connection->unsent);
     buffer_release(&connection->partial);
-    population_on_closed(connection, was_ready, ending, cause);
+    connection->owner->on_closed(connection, was_ready, ending, cause);
 }
 
 /* Says whether the connection is still open. */
@@ -122,13 +160,13 @@ static bool flush(struct connection *connection)
 
 static bool write_queries(struct connection *connection)
 {
-    const struct population_settings *settings = connection->population->settings;
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
     struct buffer *out = connection->ssl ? &plain_output : &connection_output;
     plain_output.size = 0;
-    if (connection->http)
-        return doh_write(connection, out) && tls_write(connection->ssl, out->data, out->size);
+    if (connection->doh.session)
+        return doh_write(&connection->doh, out) && tls_write(connection->ssl, out->data, out->size);
 
-    for (struct query *query; (query = population_next_to_send(connection));) {
+    for (struct query *query; (query = exchange_next_to_send(&connection->pipeline));) {
         uint8_t *frame = buffer_reserve(out, 2 + MAX_QUERY);
         size_t size = message_write(frame + 2, query->id, &query->question, settings);
         write_u16(frame, size);
@@ -142,19 +180,18 @@ static bool write_queries(struct connection *connection)
 
 void connection_serve(struct connection *connection)
 {
-    const struct population_settings *settings = connection->population->settings;
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
     if (connection->state == CONNECTION_CLOSED)
         return;
-    if (connection->single_query && !connection->in_flight.count &&
-        TAILQ_EMPTY(&connection->waiting)) {
-        if (connection->timed_out)
+    if (connection->single_query && pipeline_is_empty(&connection->pipeline)) {
+        if (connection->pipeline.timed_out)
             connection_close(connection, ENDING_GAVE_UP, "no answer by the deadline");
         else
             connection_close(connection, ENDING_FINISHED, NULL);
         return;
     }
     if (settings->transport == TRANSPORT_UDP) {
-        datagram_send(connection);
+        fail_on_error(connection, datagram_send(connection->fd, &connection->pipeline));
         return;
     }
     /* While the server does not read, queries wait in line, where they can still time out. */
@@ -168,30 +205,31 @@ void connection_serve(struct connection *connection)
 
 static void become_ready(struct connection *connection)
 {
-    struct population *population = connection->population;
-    const struct population_settings *settings = population->settings;
+    struct exchange *exchange = connection->pipeline.exchange;
+    const struct population_settings *settings = exchange->settings;
     if (connection->ssl) {
         if (settings->transport == TRANSPORT_DOH && !tls_speaks_http2(connection->ssl)) {
             connection_close(connection, ENDING_LOST, "the server does not offer HTTP/2");
             return;
         }
-        tls_tally(connection->ssl, &population->stats);
+        tls_tally(connection->ssl, &exchange->stats);
         count(connection,
               SSL_session_reused(connection->ssl) ? RESUMED_HANDSHAKES : FULL_HANDSHAKES, 1);
         if (settings->transport == TRANSPORT_DOH)
-            doh_open(connection);
+            doh_open(&connection->doh, &connection->pipeline, connection->owner->authority);
     }
     if (settings->mode == MODE_HALF_HELLO)
-        buffer_append(&connection_output, population->half_hello.data, population->half_hello.size);
+        buffer_append(&connection_output, connection->owner->half_hello.data,
+                      connection->owner->half_hello.size);
     connection->state = CONNECTION_READY;
-    population_on_ready(connection);
+    connection->owner->on_ready(connection);
 }
 
 static void advance_handshake(struct connection *connection)
 {
     const char *cause = NULL;
     enum tls_status status = tls_handshake(connection->ssl, &cause);
-    connection->population->now = clock_now();
+    connection->pipeline.exchange->now = clock_now();
     if (status == TLS_DONE)
         become_ready(connection);
     else if (status == TLS_ENDED)
@@ -204,7 +242,7 @@ static size_t split_answers(struct connection *connection, const uint8_t *data, 
     size_t used = 0;
     while (size - used >= 2 && size - used - 2 >= read_u16(data + used)) {
         size_t length = read_u16(data + used);
-        population_on_message(connection, data + used + 2, length);
+        exchange_on_message(&connection->pipeline, data + used + 2, length);
         used += 2 + length;
     }
     return used;
@@ -224,7 +262,7 @@ static void take_stream(struct connection *connection, const uint8_t *data, size
 
 static void take_records(struct connection *connection, const uint8_t *data, size_t size)
 {
-    tls_give_input(&connection->population->tls, data, size);
+    tls_give_input(&connection->owner->tls, data, size);
     if (connection->state == CONNECTION_HANDSHAKING)
         advance_handshake(connection);
     if (connection->state != CONNECTION_READY)
@@ -233,9 +271,9 @@ static void take_records(struct connection *connection, const uint8_t *data, siz
     const char *cause = NULL;
     plain_input.size = 0;
     tls_read_all(connection->ssl, &plain_input, &cause);
-    if (!connection->http)
+    if (!connection->doh.session)
         take_stream(connection, plain_input.data, plain_input.size);
-    else if (!doh_read(connection, plain_input.data, plain_input.size))
+    else if (!doh_read(&connection->doh, plain_input.data, plain_input.size))
         cause = "HTTP/2 protocol error";
     if (cause)
         connection_close(connection, ENDING_LOST, cause);
@@ -252,7 +290,7 @@ static bool syn_carried_data(int fd)
 static void receive(struct connection *connection)
 {
     static uint8_t data[128 * 1024];
-    const struct population_settings *settings = connection->population->settings;
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
     ssize_t size = recv(connection->fd, data, sizeof data, 0);
     if (size <= 0) {
         if (size == 0)
@@ -261,7 +299,7 @@ static void receive(struct connection *connection)
             connection_fail(connection, errno);
         return;
     }
-    connection->population->now = clock_now();
+    connection->pipeline.exchange->now = clock_now();
     count(connection, BYTES_RECEIVED, (size_t)size);
     if (settings->fast_open && !connection->heard_from && syn_carried_data(connection->fd))
         count(connection, FAST_OPENS, 1);
@@ -286,32 +324,32 @@ static void on_socket_event(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd;
     struct connection *connection = argument;
-    struct population *population = connection->population;
-    population->now = clock_now();
+    struct exchange *exchange = connection->pipeline.exchange;
+    exchange->now = clock_now();
     if (connection->state == CONNECTION_CONNECTING)
         finish_connecting(connection);
-    else if (population->settings->transport == TRANSPORT_UDP)
-        datagram_receive(connection);
+    else if (exchange->settings->transport == TRANSPORT_UDP)
+        fail_on_error(connection, datagram_receive(connection->fd, &connection->pipeline));
     else if (what & EV_READ)
         receive(connection);
     connection_serve(connection);
-    population_serve_pending(population);
+    connection->owner->after_event(connection);
 }
 
 /* Gives 0 or an errno. */
 static int connect_socket(struct connection *connection)
 {
-    const struct population_settings *settings = connection->population->settings;
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
     bool datagrams = settings->transport == TRANSPORT_UDP;
     int fd = socket(settings->server.any.sa_family,
                     (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return errno;
     connection->fd = fd;
-    if (datagrams)
-        datagram_prepare(connection);
-    else
+    if (!datagrams)
         enable(fd, IPPROTO_TCP, TCP_NODELAY);
+    else if (!connection->single_query)
+        datagram_widen_buffer(fd);
     if (settings->fast_open)
         enable(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT);
     if (settings->sources.networks) {
@@ -325,7 +363,7 @@ static int connect_socket(struct connection *connection)
         errno != EINPROGRESS)
         return errno;
 
-    struct event_base *events = connection->population->events;
+    struct event_base *events = connection->owner->events;
     event_assign(connection->readable, events, fd, EV_READ | EV_PERSIST, on_socket_event,
                  connection);
     event_assign(connection->writable, events, fd, EV_WRITE, on_socket_event, connection);
@@ -334,8 +372,8 @@ static int connect_socket(struct connection *connection)
 
 void connection_open(struct connection *connection)
 {
-    struct population *population = connection->population;
-    const struct population_settings *settings = population->settings;
+    struct exchange *exchange = connection->pipeline.exchange;
+    const struct population_settings *settings = exchange->settings;
     connection->state = CONNECTION_CONNECTING;
     connection->heard_from = false;
     int error = connect_socket(connection);
@@ -346,7 +384,7 @@ void connection_open(struct connection *connection)
     } else if (uses_tls(settings) && !stalls(settings)) {
         /* On loopback the connection is up by now, so the hello need not wait for an event. */
         connection->state = CONNECTION_HANDSHAKING;
-        connection->ssl = tls_open(&population->tls);
+        connection->ssl = tls_open(&connection->owner->tls);
         advance_handshake(connection);
     } else {
         event_add(connection->writable, NULL);

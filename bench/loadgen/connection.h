@@ -1,8 +1,8 @@
-/* One socket and its sessions. It reports to its population, which decides what happens next. */
+/* One socket and its sessions. It reports to its owner, which decides what happens next. */
 #ifndef LOADGEN_CONNECTION_H
 #define LOADGEN_CONNECTION_H
 
-#include "query.h"
+#include "doh.h"
 #include "tls.h"
 
 enum connection_state {
@@ -21,35 +21,48 @@ enum ending {
 
 TAILQ_HEAD(connection_list, connection);
 
-/* Reused after it closes, and freed only with its population, so a pointer to it stays good. */
+/* What the connections of one population share, and how they report to it. */
+struct connection_owner {
+    struct event_base *events;
+    struct tls_client tls;
+    struct buffer half_hello;
+    char authority[MAX_NAME + 16];
+    void (*on_ready)(struct connection *connection);
+    void (*on_closed)(struct connection *connection, bool was_ready, enum ending ending,
+                      const char *cause);
+    /* Called last for each event on a socket, when other connections may be served. */
+    void (*after_event)(struct connection *connection);
+};
+
+/* Reused after it closes, and freed only with its owner, so a pointer to it stays good. */
 struct connection {
-    struct population *population;
+    struct connection_owner *owner;
+    struct pipeline pipeline;
     enum connection_state state;
     int fd;
     struct event *readable, *writable;
     SSL *ssl;
-    struct nghttp2_session *http;
+    struct doh doh;
     struct buffer unsent;  /* what the kernel did not take */
     struct buffer partial; /* the start of an answer */
-    struct query_list waiting;
-    struct query_table in_flight;
     bool heard_from;
-    bool told_to_go; /* by HTTP/2's GOAWAY: open streams may finish, and no new one starts */
 
-    /* The population's own notes. */
+    /* The owner's notes. */
     struct connection_list *list;
     TAILQ_ENTRY(connection) in_list;
     struct connection *next_to_serve;
-    bool needs_serving, single_query, timed_out, awaited_by_setup;
+    bool needs_serving, single_query, awaited_by_setup;
     int setup_attempts;
     uint64_t source_turn;
     int64_t open_after, opened_at, ready_at;
 };
 
-/* Records on their way out. One connection is served at a time, and leaves it empty. */
-extern struct buffer connection_output;
+/* Exits on a bad setting. */
+void connection_owner_prepare(struct connection_owner *owner,
+                              const struct population_settings *settings);
+void connection_owner_release(struct connection_owner *owner);
 
-struct connection *connection_new(struct population *population);
+struct connection *connection_new(struct connection_owner *owner, struct exchange *exchange);
 void connection_free(struct connection *connection);
 
 void connection_open(struct connection *connection);
@@ -57,7 +70,5 @@ void connection_open(struct connection *connection);
 void connection_serve(struct connection *connection);
 /* `cause` must outlive the run, and is NULL for ENDING_FINISHED. */
 void connection_close(struct connection *connection, enum ending ending, const char *cause);
-/* Closes it for this errno. */
-void connection_fail(struct connection *connection, int error);
 
 #endif

@@ -1,7 +1,5 @@
 #include "datagram.h"
 
-#include "population.h"
-
 #include <errno.h>
 #include <linux/sock_diag.h>
 #include <string.h>
@@ -26,62 +24,57 @@ static void prepare_slot(size_t index, size_t size)
     headers[index].msg_hdr.msg_iovlen = 1;
 }
 
-void datagram_prepare(struct connection *connection)
+void datagram_widen_buffer(int fd)
 {
     int size = SOCKET_BUFFER;
-    if (!connection->single_query &&
-        setsockopt(connection->fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof size) != 0)
-        setsockopt(connection->fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
+    if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof size) != 0)
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
 }
 
-void datagram_send(struct connection *connection)
+int datagram_send(int fd, struct pipeline *pipeline)
 {
-    struct population *population = connection->population;
+    struct exchange *exchange = pipeline->exchange;
     unsigned count;
     do {
         struct query *query;
-        for (count = 0; count < BATCH && (query = population_next_to_send(connection)); count++)
+        for (count = 0; count < BATCH && (query = exchange_next_to_send(pipeline)); count++)
             prepare_slot(count, message_write(payloads[count], query->id, &query->question,
-                                              population->settings));
+                                              exchange->settings));
         for (unsigned done = 0; done < count;) {
-            int sent = sendmmsg(connection->fd, headers + done, count - done, 0);
-            if (sent < 0) {
-                connection_fail(connection, errno);
-                return;
-            }
+            int sent = sendmmsg(fd, headers + done, count - done, 0);
+            if (sent < 0)
+                return errno;
             while (sent-- > 0)
-                stats_count(&population->stats, population->now, BYTES_SENT,
-                            headers[done++].msg_len);
+                stats_count(&exchange->stats, exchange->now, BYTES_SENT, headers[done++].msg_len);
         }
     } while (count == BATCH);
+    return 0;
 }
 
-void datagram_receive(struct connection *connection)
+int datagram_receive(int fd, struct pipeline *pipeline)
 {
-    struct population *population = connection->population;
+    struct exchange *exchange = pipeline->exchange;
     /* Asking for more than can be there costs the kernel one more look at an empty queue. */
-    size_t room = connection->in_flight.count ? connection->in_flight.count : 1;
+    size_t room = pipeline->in_flight.count ? pipeline->in_flight.count : 1;
     if (room > BATCH)
         room = BATCH;
     for (size_t index = 0; index < room; index++)
         prepare_slot(index, MAX_DATAGRAM);
-    int count = recvmmsg(connection->fd, headers, (unsigned)room, 0, NULL);
+    int count = recvmmsg(fd, headers, (unsigned)room, 0, NULL);
     if (count < 0 && errno != EAGAIN)
-        connection_fail(connection, errno);
-    population->now = clock_now();
+        return errno;
+    exchange->now = clock_now();
     for (int index = 0; index < count; index++) {
-        stats_count(&population->stats, population->now, BYTES_RECEIVED, headers[index].msg_len);
-        population_on_message(connection, payloads[index], headers[index].msg_len);
+        stats_count(&exchange->stats, exchange->now, BYTES_RECEIVED, headers[index].msg_len);
+        exchange_on_message(pipeline, payloads[index], headers[index].msg_len);
     }
+    return 0;
 }
 
-void datagram_count_drops(struct connection *connection)
+void datagram_count_drops(int fd, struct stats *stats)
 {
     uint32_t memory[SK_MEMINFO_VARS] = {0};
     socklen_t size = sizeof memory;
-    if (!connection->single_query &&
-        getsockopt(connection->fd, SOL_SOCKET, SO_MEMINFO, memory, &size) == 0 &&
-        memory[SK_MEMINFO_DROPS] > 0)
-        stats_count_shortage(&connection->population->stats, "its UDP receive buffer overflowed",
-                             memory[SK_MEMINFO_DROPS]);
+    if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &size) == 0 && memory[SK_MEMINFO_DROPS] > 0)
+        stats_count_shortage(stats, "its UDP receive buffer overflowed", memory[SK_MEMINFO_DROPS]);
 }

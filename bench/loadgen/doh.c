@@ -1,8 +1,7 @@
 #include "doh.h"
 
-#include "population.h"
-
 #include <nghttp2/nghttp2.h>
+#include <openssl/evp.h>
 #include <string.h>
 
 #define MEDIA_TYPE "application/dns-message"
@@ -14,9 +13,9 @@ enum {
 
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
-                     void *connection)
+                     void *doh)
 {
-    (void)flags, (void)connection;
+    (void)flags, (void)doh;
     if (name_size != strlen(":status") || memcmp(name, ":status", name_size) != 0)
         return 0;
     struct query *query = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
@@ -26,9 +25,9 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 }
 
 static int on_body(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *data,
-                   size_t size, void *connection)
+                   size_t size, void *doh)
 {
-    (void)flags, (void)connection;
+    (void)flags, (void)doh;
     struct query *query = nghttp2_session_get_stream_user_data(session, stream);
     if (query && query->doh.body.size <= UINT16_MAX)
         buffer_append(&query->doh.body, data, size);
@@ -37,17 +36,17 @@ static int on_body(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t error, void *argument)
 {
-    struct connection *connection = argument;
-    struct population *population = connection->population;
+    struct doh *doh = argument;
+    struct exchange *exchange = doh->pipeline->exchange;
     struct query *query = nghttp2_session_get_stream_user_data(session, stream);
     if (!query)
         return 0;
     query->doh.stream = 0;
     if (error == NGHTTP2_NO_ERROR && query->doh.status_ok) {
-        population_on_answer(query, query->doh.body.data, query->doh.body.size);
+        exchange_on_answer(query, query->doh.body.data, query->doh.body.size);
     } else {
-        population->stats.last_error = error ? "HTTP/2 stream reset" : "HTTP status other than 200";
-        population_settle(query, FAILED);
+        exchange->stats.last_error = error ? "HTTP/2 stream reset" : "HTTP status other than 200";
+        exchange_settle(query, FAILED);
     }
     return 0;
 }
@@ -55,12 +54,22 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t er
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
 {
     (void)session;
-    struct connection *connection = argument;
-    connection->told_to_go |= frame->hd.type == NGHTTP2_GOAWAY;
+    struct doh *doh = argument;
+    doh->told_to_go |= frame->hd.type == NGHTTP2_GOAWAY;
     return 0;
 }
 
-void doh_open(struct connection *connection)
+/* Gives up a query's stream, if it still has one. */
+static void cancel(void *argument, struct query *query)
+{
+    const struct doh *doh = argument;
+    if (doh->session && query->doh.stream > 0) {
+        nghttp2_session_set_stream_user_data(doh->session, query->doh.stream, NULL);
+        nghttp2_submit_rst_stream(doh->session, 0, query->doh.stream, NGHTTP2_CANCEL);
+    }
+}
+
+void doh_open(struct doh *doh, struct pipeline *pipeline, const char *authority)
 {
     static nghttp2_session_callbacks *callbacks;
     static nghttp2_option *options;
@@ -73,35 +82,28 @@ void doh_open(struct connection *connection)
         nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
         nghttp2_option_set_peer_max_concurrent_streams(options, 100);
     }
-    connection->told_to_go = false;
+    *doh = (struct doh){.pipeline = pipeline, .authority = authority};
+    pipeline->on_settled = cancel;
+    pipeline->transport = doh;
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, RECEIVE_WINDOW},
     };
-    if (nghttp2_session_client_new2(&connection->http, callbacks, connection, options) != 0 ||
-        nghttp2_submit_settings(connection->http, 0, settings, COUNT_OF(settings)) != 0 ||
-        nghttp2_session_set_local_window_size(connection->http, 0, 0, RECEIVE_WINDOW) != 0)
+    if (nghttp2_session_client_new2(&doh->session, callbacks, doh, options) != 0 ||
+        nghttp2_submit_settings(doh->session, 0, settings, COUNT_OF(settings)) != 0 ||
+        nghttp2_session_set_local_window_size(doh->session, 0, 0, RECEIVE_WINDOW) != 0)
         die(EXIT_FAILURE, "out of memory");
 }
 
-void doh_close(struct connection *connection)
+void doh_close(struct doh *doh)
 {
-    nghttp2_session_del(connection->http);
-    connection->http = NULL;
+    nghttp2_session_del(doh->session);
+    doh->session = NULL;
 }
 
-void doh_cancel(struct query *query)
+bool doh_read(struct doh *doh, const uint8_t *data, size_t size)
 {
-    nghttp2_session *session = query->connection->http;
-    if (session && query->doh.stream > 0) {
-        nghttp2_session_set_stream_user_data(session, query->doh.stream, NULL);
-        nghttp2_submit_rst_stream(session, 0, query->doh.stream, NGHTTP2_CANCEL);
-    }
-}
-
-bool doh_read(struct connection *connection, const uint8_t *data, size_t size)
-{
-    return size == 0 || nghttp2_session_mem_recv(connection->http, data, size) >= 0;
+    return size == 0 || nghttp2_session_mem_recv(doh->session, data, size) >= 0;
 }
 
 static ssize_t read_request_body(nghttp2_session *session, int32_t stream, uint8_t *out,
@@ -109,12 +111,12 @@ static ssize_t read_request_body(nghttp2_session *session, int32_t stream, uint8
                                  void *argument)
 {
     (void)source;
-    const struct connection *connection = argument;
+    const struct doh *doh = argument;
     struct query *query = nghttp2_session_get_stream_user_data(session, stream);
     if (!query)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     uint8_t message[MAX_QUERY];
-    size_t left = message_write(message, 0, &query->question, connection->population->settings) -
+    size_t left = message_write(message, 0, &query->question, doh->pipeline->exchange->settings) -
                   query->doh.request_bytes_sent;
     size_t size = left < room ? left : room;
     memcpy(out, message + query->doh.request_bytes_sent, size);
@@ -141,10 +143,9 @@ static nghttp2_nv header(const char *name, const char *value, bool lasting)
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), flags};
 }
 
-static bool submit(struct connection *connection, struct query *query)
+static bool submit(struct doh *doh, struct query *query)
 {
-    const struct population *population = connection->population;
-    const struct population_settings *settings = population->settings;
+    const struct population_settings *settings = doh->pipeline->exchange->settings;
     bool get = settings->doh_get;
     uint8_t message[MAX_QUERY];
     char path[MAX_PATH], length[24] = "";
@@ -157,16 +158,15 @@ static bool submit(struct connection *connection, struct query *query)
     const nghttp2_nv headers[] = {
         header(":method", get ? "GET" : "POST", true),
         header(":scheme", "https", true),
-        header(":authority", population->authority, true),
+        header(":authority", doh->authority, true),
         header(":path", get ? path : settings->doh_path, !get),
         header("accept", MEDIA_TYPE, true),
         header("content-type", MEDIA_TYPE, true),
         header("content-length", length, false),
     };
     const nghttp2_data_provider body = {.read_callback = read_request_body};
-    query->doh.stream =
-        nghttp2_submit_request(connection->http, NULL, headers, COUNT_OF(headers) - (get ? 2 : 0),
-                               get ? NULL : &body, query);
+    query->doh.stream = nghttp2_submit_request(
+        doh->session, NULL, headers, COUNT_OF(headers) - (get ? 2 : 0), get ? NULL : &body, query);
     return query->doh.stream > 0;
 }
 
@@ -179,9 +179,9 @@ static bool take_frames(nghttp2_session *session, struct buffer *out)
     return size == 0;
 }
 
-bool doh_write(struct connection *connection, struct buffer *out)
+bool doh_write(struct doh *doh, struct buffer *out)
 {
-    nghttp2_session *session = connection->http;
+    nghttp2_session *session = doh->session;
     uint32_t streams =
         nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     /* Left alone, nghttp2 sends all headers before any body, and Knot Resolver resets those
@@ -189,11 +189,11 @@ bool doh_write(struct connection *connection, struct buffer *out)
     while (take_frames(session, out)) {
         if (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session))
             return false;
-        bool has_room = connection->in_flight.count < streams && !connection->told_to_go;
-        struct query *query = has_room ? population_next_to_send(connection) : NULL;
+        bool has_room = doh->pipeline->in_flight.count < streams && !doh->told_to_go;
+        struct query *query = has_room ? exchange_next_to_send(doh->pipeline) : NULL;
         if (!query)
             return true;
-        if (!submit(connection, query))
+        if (!submit(doh, query))
             return false;
     }
     return false;

@@ -2,14 +2,19 @@
 #ifndef LOADGEN_DOH_H
 #define LOADGEN_DOH_H
 
-#include "connection.h"
+#include "exchange.h"
 
-void doh_open(struct connection *connection);
-void doh_close(struct connection *connection);
+struct doh {
+    struct nghttp2_session *session; /* NULL while it is closed */
+    struct pipeline *pipeline;
+    const char *authority;
+    bool told_to_go; /* by GOAWAY: open streams may finish, and no new one starts */
+};
+
+void doh_open(struct doh *doh, struct pipeline *pipeline, const char *authority);
+void doh_close(struct doh *doh);
 /* Both say whether the session goes on. */
-bool doh_read(struct connection *connection, const uint8_t *data, size_t size);
-bool doh_write(struct connection *connection, struct buffer *out);
-/* Gives up a query's stream, if it still has one. */
-void doh_cancel(struct query *query);
+bool doh_read(struct doh *doh, const uint8_t *data, size_t size);
+bool doh_write(struct doh *doh, struct buffer *out);
 
 #endif

@@ -1,5 +1,6 @@
 /* adtls-loadgen: plays populations of DNS clients against a server. See docs/loadgen.md. */
 #include "report.h"
+#include "settings_complete.h"
 
 #include <errno.h>
 #include <string.h>

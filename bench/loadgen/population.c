@@ -1,7 +1,7 @@
 /* Decides when a population's connections open, ask and close. */
 #include "population.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 enum {
     /* Bounds on one tick, so that answers are still read while it catches up. */
@@ -12,6 +12,11 @@ enum {
     SETUP_ATTEMPTS = 3,
     MAX_OUTSTANDING = 1000000,
 };
+
+static struct population *population_of(const struct connection *connection)
+{
+    return CONTAINER_OF(connection->owner, struct population, owner);
+}
 
 static void move_to(struct connection *connection, struct connection_list *list)
 {
@@ -29,8 +34,8 @@ static struct connection *add_connection(struct population *population)
             must(realloc(population->connections,
                          population->connection_capacity * sizeof(struct connection *)));
     }
-    struct connection *connection = connection_new(population);
-    connection->single_query = population->settings->mode == MODE_PER_QUERY;
+    struct connection *connection = connection_new(&population->owner, &population->exchange);
+    connection->single_query = population->exchange.settings->mode == MODE_PER_QUERY;
     connection->source_turn = population->connection_count;
     population->connections[population->connection_count++] = connection;
     return connection;
@@ -41,38 +46,43 @@ static void serve_later(struct connection *connection)
     if (connection->needs_serving)
         return;
     connection->needs_serving = true;
-    connection->next_to_serve = connection->population->to_serve;
-    connection->population->to_serve = connection;
+    connection->next_to_serve = population_of(connection)->to_serve;
+    population_of(connection)->to_serve = connection;
 }
 
 static void open_connection(struct connection *connection, int64_t due)
 {
-    struct population *population = connection->population;
-    const struct population_settings *settings = population->settings;
+    struct population *population = population_of(connection);
+    const struct population_settings *settings = population->exchange.settings;
     /* A member of a fixed set is one client, and keeps its address. */
     if (connection->single_query || connects_on_arrival(settings))
         connection->source_turn = population->next_source_turn++;
-    connection->opened_at = population->now;
+    connection->opened_at = population->exchange.now;
     move_to(connection, &population->opening);
     population->opening_count++;
     if (settings->transport != TRANSPORT_UDP)
-        stats_count(&population->stats, population->now, CONNECTS, 1);
+        stats_count(&population->exchange.stats, population->exchange.now, CONNECTS, 1);
     if (settings->queries && settings->mode != MODE_PERSISTENT && !stalls(settings))
-        population_ask(connection, due);
+        exchange_ask(&connection->pipeline, due);
     connection_open(connection);
 }
 
-void population_serve_pending(struct population *population)
+static void serve_pending(struct population *population)
 {
     for (struct connection *connection; (connection = population->to_serve);) {
         population->to_serve = connection->next_to_serve;
         connection->needs_serving = false;
         if (connection->list == &population->to_open && connection->open_after == 0 &&
-            population_is_active(population))
-            open_connection(connection, population->now);
+            exchange_is_active(&population->exchange))
+            open_connection(connection, population->exchange.now);
         else
             connection_serve(connection);
     }
+}
+
+static void after_event(struct connection *connection)
+{
+    serve_pending(population_of(connection));
 }
 
 static void stop_awaiting(struct connection *connection, bool succeeded)
@@ -80,55 +90,56 @@ static void stop_awaiting(struct connection *connection, bool succeeded)
     if (!connection->awaited_by_setup)
         return;
     connection->awaited_by_setup = false;
-    connection->population->setup_awaited--;
-    connection->population->setup_failed |= !succeeded;
+    population_of(connection)->setup_awaited--;
+    population_of(connection)->setup_failed |= !succeeded;
 }
 
-void population_on_ready(struct connection *connection)
+static void on_ready(struct connection *connection)
 {
-    struct population *population = connection->population;
-    connection->ready_at = population->now;
+    struct population *population = population_of(connection);
+    connection->ready_at = population->exchange.now;
     move_to(connection, &population->ready);
     population->opening_count--;
     population->ready_count++;
-    if (population->settings->transport != TRANSPORT_UDP &&
-        window_holds(population->stats.window, population->now))
-        histogram_add(&population->stats.handshake_time, population->now - connection->opened_at);
+    if (population->exchange.settings->transport != TRANSPORT_UDP &&
+        window_holds(population->exchange.stats.window, population->exchange.now))
+        histogram_add(&population->exchange.stats.handshake_time,
+                      population->exchange.now - connection->opened_at);
     if (!connection->single_query)
         stop_awaiting(connection, true);
 }
 
 static void plan_reopening(struct connection *connection, enum ending ending)
 {
-    struct population *population = connection->population;
-    const struct population_settings *settings = population->settings;
+    struct population *population = population_of(connection);
+    const struct population_settings *settings = population->exchange.settings;
     bool by_choice = ending == ENDING_FINISHED || ending == ENDING_GAVE_UP;
     bool next_turn = connection->single_query && by_choice;
-    if (connects_on_arrival(settings) || population->now >= population->end ||
+    if (connects_on_arrival(settings) || population->exchange.now >= population->exchange.end ||
         (settings->no_reconnect && !next_turn && !connection->awaited_by_setup)) {
         move_to(connection, &population->spare);
         return;
     }
     move_to(connection, &population->to_open);
-    connection->open_after = next_turn ? 0 : population->now + settings->reconnect_delay;
+    connection->open_after = next_turn ? 0 : population->exchange.now + settings->reconnect_delay;
     if (next_turn)
         serve_later(connection);
 }
 
-void population_on_closed(struct connection *connection, bool was_ready, enum ending ending,
-                          const char *cause)
+static void on_closed(struct connection *connection, bool was_ready, enum ending ending,
+                      const char *cause)
 {
     static const enum counter outcomes[] = {[ENDING_FINISHED] = UNSENT,
                                             [ENDING_GAVE_UP] = TIMEOUTS,
                                             [ENDING_LOST] = REFUSED,
                                             [ENDING_SHORTAGE] = UNSENT};
-    struct population *population = connection->population;
-    struct stats *stats = &population->stats;
-    bool had_its_answer = connection->single_query && !connection->in_flight.count &&
-                          TAILQ_EMPTY(&connection->waiting) && !connection->timed_out;
+    struct population *population = population_of(connection);
+    struct stats *stats = &population->exchange.stats;
+    bool had_its_answer = connection->single_query && pipeline_is_empty(&connection->pipeline) &&
+                          !connection->pipeline.timed_out;
     if (had_its_answer)
         ending = ENDING_FINISHED;
-    population_settle_all(connection, outcomes[ending]);
+    exchange_settle_all(&connection->pipeline, outcomes[ending]);
     --*(was_ready ? &population->ready_count : &population->opening_count);
 
     if (ending != ENDING_FINISHED)
@@ -136,9 +147,9 @@ void population_on_closed(struct connection *connection, bool was_ready, enum en
     if (ending == ENDING_SHORTAGE)
         stats_count_shortage(stats, cause, 1);
     else if (!was_ready && ending != ENDING_FINISHED)
-        stats_count(stats, population->now, CONNECT_FAILURES, 1);
-    else if (ending == ENDING_LOST && population->settings->transport != TRANSPORT_UDP)
-        stats_count(stats, population->now, CLOSED_BY_SERVER, 1);
+        stats_count(stats, population->exchange.now, CONNECT_FAILURES, 1);
+    else if (ending == ENDING_LOST && population->exchange.settings->transport != TRANSPORT_UDP)
+        stats_count(stats, population->exchange.now, CLOSED_BY_SERVER, 1);
 
     if (connection->single_query || ++connection->setup_attempts >= SETUP_ATTEMPTS)
         stop_awaiting(connection, had_its_answer);
@@ -154,24 +165,24 @@ static bool is_established_early(const struct population_settings *settings)
 
 static int64_t open_waiting_connections(struct population *population)
 {
-    const struct population_settings *settings = population->settings;
-    if (population->now >= population->end ||
-        (population->now < population->begin && !is_established_early(settings)))
+    const struct population_settings *settings = population->exchange.settings;
+    if (population->exchange.now >= population->exchange.end ||
+        (population->exchange.now < population->exchange.begin && !is_established_early(settings)))
         return NEVER;
     bool lasting = settings->mode == MODE_PERSISTENT || settings->mode == MODE_IDLE;
     for (int opened = 0; opened < CONNECTIONS_PER_TICK; opened++) {
         struct connection *connection = TAILQ_FIRST(&population->to_open);
-        if (!connection || connection->open_after > population->now ||
+        if (!connection || connection->open_after > population->exchange.now ||
             (lasting && population->opening_count >= OPENING_AT_ONCE))
             return NEVER;
-        open_connection(connection, population->now);
+        open_connection(connection, population->exchange.now);
     }
-    return population->now;
+    return population->exchange.now;
 }
 
 static void admit_newcomer(struct population *population, int64_t due)
 {
-    const struct population_settings *settings = population->settings;
+    const struct population_settings *settings = population->exchange.settings;
     if (settings->mode == MODE_HOARD &&
         population->opening_count + population->ready_count >= (size_t)settings->connections)
         return;
@@ -187,10 +198,10 @@ static void ask_on_any_connection(struct population *population, int64_t due)
     uint64_t index = random_next(&population->random) % population->connection_count;
     struct connection *connection = population->connections[index];
     if (connection->list == &population->spare) {
-        population_skip(population, due, REFUSED);
+        exchange_skip(&population->exchange, due, REFUSED);
         return;
     }
-    population_ask(connection, due);
+    exchange_ask(&connection->pipeline, due);
     /* A stub with a question reconnects at once. */
     if (connection->state == CONNECTION_CLOSED)
         open_connection(connection, due);
@@ -200,19 +211,19 @@ static void ask_on_any_connection(struct population *population, int64_t due)
 
 static void start_arrival(struct population *population, int64_t due)
 {
-    const struct population_settings *settings = population->settings;
-    struct stats *stats = &population->stats;
-    int64_t lag = population->now - due;
+    const struct population_settings *settings = population->exchange.settings;
+    struct stats *stats = &population->exchange.stats;
+    int64_t lag = population->exchange.now - due;
     if (window_holds(stats->window, due)) {
         histogram_add(&stats->send_lag, lag);
         stats->late_arrivals += lag > population->lag_limit || lag >= settings->deadline;
     }
-    bool full = population->outstanding_count >= MAX_OUTSTANDING;
+    bool full = population->exchange.outstanding_count >= MAX_OUTSTANDING;
     if (full)
         stats_count_shortage(stats, "a million queries were outstanding", 1);
     if (full || lag >= settings->deadline) {
         if (settings->queries)
-            population_skip(population, due, UNSENT);
+            exchange_skip(&population->exchange, due, UNSENT);
     } else if (connects_on_arrival(settings)) {
         admit_newcomer(population, due);
     } else {
@@ -223,16 +234,16 @@ static void start_arrival(struct population *population, int64_t due)
 static void draw_next_arrival(struct population *population)
 {
     int64_t due = arrivals_next(&population->arrivals);
-    population->next_due = due < population->end ? due : NEVER;
+    population->next_due = due < population->exchange.end ? due : NEVER;
 }
 
 static void start_due_arrivals(struct population *population)
 {
-    const struct population_settings *settings = population->settings;
+    const struct population_settings *settings = population->exchange.settings;
     int budget = connects_on_arrival(settings) ? CONNECTIONS_PER_TICK : QUERIES_PER_TICK;
-    while (population->next_due <= population->now && budget > 0) {
+    while (population->next_due <= population->exchange.now && budget > 0) {
         /* Those past their deadline are only counted, which is cheap. */
-        budget -= population->now - population->next_due < settings->deadline;
+        budget -= population->exchange.now - population->next_due < settings->deadline;
         start_arrival(population, population->next_due);
         draw_next_arrival(population);
     }
@@ -240,11 +251,11 @@ static void start_due_arrivals(struct population *population)
 
 static void expire(struct population *population)
 {
-    int64_t cutoff = population->now - population->settings->deadline;
+    int64_t cutoff = population->exchange.now - population->exchange.settings->deadline;
     for (struct query *query;
-         (query = TAILQ_FIRST(&population->outstanding)) && query->due <= cutoff;) {
-        serve_later(query->connection);
-        population_settle(query, TIMEOUTS);
+         (query = TAILQ_FIRST(&population->exchange.outstanding)) && query->due <= cutoff;) {
+        serve_later(CONTAINER_OF(query->pipeline, struct connection, pipeline));
+        exchange_settle(query, TIMEOUTS);
     }
     for (struct connection *connection;
          (connection = TAILQ_FIRST(&population->opening)) && connection->opened_at <= cutoff;)
@@ -265,39 +276,42 @@ static bool close_some(struct population *population, size_t most)
 
 bool population_is_drained(const struct population *population)
 {
-    return population->now >= population->end && population->next_due == NEVER &&
-           population->outstanding_count == 0;
+    return population->exchange.now >= population->exchange.end && population->next_due == NEVER &&
+           population->exchange.outstanding_count == 0;
 }
 
 int64_t population_tick(struct population *population)
 {
-    population->now = clock_now();
-    if (!population->started && population_is_active(population)) {
+    population->exchange.now = clock_now();
+    if (!population->started && exchange_is_active(&population->exchange)) {
         population->started = true;
-        if (population->settings->mode == MODE_PERSISTENT && !is_open_loop(population->settings))
+        if (population->exchange.settings->mode == MODE_PERSISTENT &&
+            !is_open_loop(population->exchange.settings))
             for (size_t index = 0; index < population->connection_count; index++)
                 serve_later(population->connections[index]);
     }
     expire(population);
     start_due_arrivals(population);
     int64_t next = earlier(population->next_due, open_waiting_connections(population));
-    population_serve_pending(population);
+    serve_pending(population);
 
-    bool stops_early = population->end < population->stats.window->end;
+    bool stops_early = population->exchange.end < population->exchange.stats.window->end;
     if (stops_early && population_is_drained(population) &&
         close_some(population, CONNECTIONS_PER_TICK))
-        return population->now;
-    return population->now < population->begin ? earlier(next, population->begin) : next;
+        return population->exchange.now;
+    return population->exchange.now < population->exchange.begin
+               ? earlier(next, population->exchange.begin)
+               : next;
 }
 
 void population_schedule(struct population *population, int64_t warmup)
 {
-    const struct population_settings *settings = population->settings;
-    int64_t window_start = population->stats.window->start;
+    const struct population_settings *settings = population->exchange.settings;
+    int64_t window_start = population->exchange.stats.window->start;
     if (settings->start > 0)
         warmup = 0;
-    population->begin = window_start + settings->start - warmup;
-    population->end = window_start + settings->stop;
+    population->exchange.begin = window_start + settings->start - warmup;
+    population->exchange.end = window_start + settings->stop;
     if (is_open_loop(settings)) {
         arrivals_init(&population->arrivals, &settings->schedule, settings->even_arrivals,
                       random_next(&population->random), window_start + settings->start, warmup);
@@ -305,32 +319,15 @@ void population_schedule(struct population *population, int64_t warmup)
     }
 }
 
-static void prepare_tls(struct population *population)
-{
-    const struct population_settings *settings = population->settings;
-    tls_client_init(&population->tls, settings, &connection_output);
-    const char *host = settings->server_name ? settings->server_name : settings->address;
-    snprintf(population->authority, sizeof population->authority,
-             strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, settings->port);
-
-    const char *cause = NULL;
-    SSL *trial = tls_open(&population->tls);
-    if (tls_handshake(trial, &cause) == TLS_ENDED)
-        reject_population(settings, "no client hello can be made of these settings: %s", cause);
-    buffer_append(&population->half_hello, connection_output.data, connection_output.size / 2);
-    connection_output.size = 0;
-    tls_close(trial, false);
-}
-
 static void await_in_setup(struct connection *connection)
 {
     connection->awaited_by_setup = true;
-    connection->population->setup_awaited++;
+    population_of(connection)->setup_awaited++;
 }
 
 static void prepare_connections(struct population *population)
 {
-    const struct population_settings *settings = population->settings;
+    const struct population_settings *settings = population->exchange.settings;
     for (int index = 0; index < settings->connections && !connects_on_arrival(settings); index++) {
         struct connection *connection = add_connection(population);
         move_to(connection, &population->to_open);
@@ -349,61 +346,51 @@ static void prepare_connections(struct population *population)
 
 void population_connect(struct population *population)
 {
-    population->now = clock_now();
+    population->exchange.now = clock_now();
     if (population->ticket_fetcher)
-        open_connection(population->ticket_fetcher, population->now);
+        open_connection(population->ticket_fetcher, population->exchange.now);
 }
 
 void population_init(struct population *population, const struct population_settings *settings,
                      const struct settings *run, const struct window *window,
                      struct event_base *events, uint64_t seed)
 {
-    *population = (struct population){.settings = settings,
-                                      .events = events,
-                                      .lag_limit = run->lag_limit,
-                                      .begin = NEVER,
-                                      .end = NEVER,
-                                      .next_due = NEVER,
-                                      .random = seed};
-    TAILQ_INIT(&population->outstanding);
-    TAILQ_INIT(&population->spare_queries);
+    *population = (struct population){
+        .owner = {.events = events,
+                  .on_ready = on_ready,
+                  .on_closed = on_closed,
+                  .after_event = after_event},
+        .lag_limit = run->lag_limit,
+        .next_due = NEVER,
+        .random = seed,
+    };
+    exchange_init(&population->exchange, settings);
     TAILQ_INIT(&population->to_open);
     TAILQ_INIT(&population->opening);
     TAILQ_INIT(&population->ready);
     TAILQ_INIT(&population->spare);
-    stats_init(&population->stats, window, bin_count(run));
+    stats_init(&population->exchange.stats, window, bin_count(run));
     if (settings->latencies)
-        stats_log_latencies(&population->stats, settings->latencies);
+        stats_log_latencies(&population->exchange.stats, settings->latencies);
     if (settings->queries)
-        query_file_open(&population->questions, settings->queries, settings->random_subdomains,
-                        random_next(&population->random));
-    if (uses_tls(settings))
-        prepare_tls(population);
-    else
-        buffer_append(&population->half_hello, "", 1); /* half of the length field */
+        query_file_open(&population->exchange.questions, settings->queries,
+                        settings->random_subdomains, random_next(&population->random));
+    connection_owner_prepare(&population->owner, settings);
     prepare_connections(population);
 }
 
 void population_finish(struct population *population)
 {
-    population->now = clock_now();
-    population->end = earlier(population->end, population->now);
+    population->exchange.now = clock_now();
+    population->exchange.end = earlier(population->exchange.end, population->exchange.now);
     close_some(population, SIZE_MAX);
 }
 
 void population_release(struct population *population)
 {
-    for (struct query *query = TAILQ_FIRST(&population->spare_queries), *next; query;
-         query = next) {
-        next = TAILQ_NEXT(query, by_due);
-        buffer_release(&query->doh.body);
-        free(query);
-    }
     for (size_t index = 0; index < population->connection_count; index++)
         connection_free(population->connections[index]);
     free(population->connections);
-    tls_client_release(&population->tls);
-    buffer_release(&population->half_hello);
-    query_file_close(&population->questions);
-    stats_release(&population->stats);
+    connection_owner_release(&population->owner);
+    exchange_release(&population->exchange);
 }

@@ -7,9 +7,9 @@
 #include <sys/queue.h>
 
 struct query {
-    TAILQ_ENTRY(query) by_due;  /* in the population's outstanding or spare queries */
-    TAILQ_ENTRY(query) in_line; /* in the connection's waiting queries, until it is sent */
-    struct connection *connection;
+    TAILQ_ENTRY(query) by_due;  /* in the exchange's outstanding or spare queries */
+    TAILQ_ENTRY(query) in_line; /* in the pipeline's waiting queries, until it is sent */
+    struct pipeline *pipeline;
     int64_t due;
     bool sent;
     uint16_t id;

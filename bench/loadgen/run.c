@@ -82,8 +82,8 @@ static bool window_is_over(const struct run *run)
 
 static void note_connections(struct population *population, size_t edge, bool last)
 {
-    struct stats *stats = &population->stats;
-    if (population->settings->transport == TRANSPORT_UDP)
+    struct stats *stats = &population->exchange.stats;
+    if (population->exchange.settings->transport == TRANSPORT_UDP)
         return;
     if (edge == 0)
         stats->open_at_start = population->ready_count;
@@ -135,8 +135,8 @@ static void end_setup_if_due(struct run *run, int64_t now)
 static bool all_was_asked_once(const struct run *run)
 {
     for (size_t index = 0; index < run->settings->population_count; index++)
-        if (!population_has_asked_all(&run->populations[index]) ||
-            run->populations[index].outstanding_count > 0)
+        if (!exchange_has_asked_all(&run->populations[index].exchange) ||
+            run->populations[index].exchange.outstanding_count > 0)
             return false;
     return true;
 }
@@ -200,12 +200,12 @@ static int64_t time_to_gather(const struct run *run)
     int64_t pause = run->settings->eager ? 0 : LONGEST_GATHERING;
     size_t outstanding = 0;
     for (size_t index = 0; index < run->settings->population_count; index++) {
-        const struct population *population = &run->populations[index];
-        if (is_open_loop(population->settings))
+        const struct exchange *exchange = &run->populations[index].exchange;
+        if (is_open_loop(exchange->settings))
             return 0;
-        if (population->outstanding_count > 0)
-            pause = earlier(pause, population->recent_latency / GATHERING_PART);
-        outstanding += population->outstanding_count;
+        if (exchange->outstanding_count > 0)
+            pause = earlier(pause, exchange->recent_latency / GATHERING_PART);
+        outstanding += exchange->outstanding_count;
     }
     return outstanding >= LONG_QUEUE ? pause : 0;
 }

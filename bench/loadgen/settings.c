@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,6 +104,16 @@ static const struct flag flags[] = {
     {"doh-path", TEXT, EACH(doh_path), ANY, "(/dns-query)"},
     {"doh-get", SWITCH, EACH(doh_get), ANY, "use GET, not POST"},
 };
+
+void reject_population(const struct population_settings *population, const char *format, ...)
+{
+    char cause[768];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    die(EXIT_BAD_INPUT, "population '%s': %s", population->name, cause);
+}
 
 static const char *list_choices(const struct flag *flag)
 {

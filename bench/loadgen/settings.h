@@ -74,9 +74,8 @@ struct settings {
     size_t population_count;
 };
 
-/* Both exit with a message when the call is wrong. */
+/* Exits with a message when the call is wrong. */
 void settings_parse(struct settings *settings, int argc, char **argv);
-void settings_complete(struct settings *settings);
 
 _Noreturn void reject_population(const struct population_settings *population, const char *format,
                                  ...) __attribute__((format(printf, 2, 3)));

@@ -1,27 +1,15 @@
-/* Refuses flags that do not fit together, and derives what follows from them. */
+#include "settings_complete.h"
+
 #include "message.h"
-#include "settings.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     DEFAULT_HOARD = 10000
 };
-
-void reject_population(const struct population_settings *population, const char *format, ...)
-{
-    char cause[768];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    die(EXIT_BAD_INPUT, "population '%s': %s", population->name, cause);
-}
 
 static void check_combinations(const struct population_settings *p)
 {

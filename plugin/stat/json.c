@@ -1,108 +1,98 @@
 /* One object on one line. Within a version, fields are only ever added. */
-#include <inttypes.h>
-
 #include "stat/escape.h"
 #include "stat/render.h"
+#include "json/writer.h"
 
 #define JSON_VERSION 1
+#define DECIMALS 3
 
-static void text(FILE *out, const char *key, const char *value)
+/* The text may hold any bytes, and the output only printable ASCII. */
+static void text(struct adtls_json *json, const char *key, const char *value)
 {
-    fprintf(out, ",\"%s\":", key);
-    adtls_put_quoted(out, value);
+    adtls_put_quoted(adtls_json_member(json, key), value);
 }
 
-static void whole(FILE *out, const char *key, uint64_t value)
-{
-    fprintf(out, ",\"%s\":%" PRIu64, key, value);
-}
-
-static void fractional(FILE *out, const char *key, double value)
-{
-    fprintf(out, ",\"%s\":%.3f", key, value);
-}
-
-static void literal(FILE *out, const char *key, const char *value)
-{
-    fprintf(out, ",\"%s\":%s", key, value);
-}
-
-static void put_state(FILE *out, const struct adtls_snapshot *snapshot)
+static void put_state(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
     const struct adtls_state *state = &snapshot->state;
-    whole(out, "pid", snapshot->pid);
-    fractional(out, "started", adtls_seconds(snapshot->started_unix_ns));
-    fractional(out, "written", adtls_seconds(snapshot->written_unix_ns));
-    literal(out, "enabled", state->enabled ? "true" : "false");
-    literal(out, "dry_run", state->dry_run ? "true" : "false");
-    text(out, "level", adtls_snapshot_level_name(snapshot));
-    text(out, "cause", adtls_cause_name((enum adtls_cause)state->cause));
+    adtls_json_count(json, "pid", snapshot->pid);
+    adtls_json_real(json, "started", adtls_seconds(snapshot->started_unix_ns), DECIMALS);
+    adtls_json_real(json, "written", adtls_seconds(snapshot->written_unix_ns), DECIMALS);
+    adtls_json_flag(json, "enabled", state->enabled);
+    adtls_json_flag(json, "dry_run", state->dry_run);
+    text(json, "level", adtls_snapshot_level_name(snapshot));
+    text(json, "cause", adtls_cause_name((enum adtls_cause)state->cause));
     if (state->override_ends_ns)
-        fractional(out, "override_seconds_left", adtls_snapshot_override_seconds(snapshot));
+        adtls_json_real(json, "override_seconds_left", adtls_snapshot_override_seconds(snapshot),
+                        DECIMALS);
     else
-        literal(out, "override_seconds_left", "null");
-    whole(out, "level_changes", state->level_changes);
-    whole(out, "connections", snapshot->connections);
-    whole(out, "waiting", snapshot->waiting);
+        adtls_json_null(json, "override_seconds_left");
+    adtls_json_count(json, "level_changes", state->level_changes);
+    adtls_json_count(json, "connections", snapshot->connections);
+    adtls_json_count(json, "waiting", snapshot->waiting);
 }
 
-static void put_load(FILE *out, const struct adtls_snapshot *snapshot)
+static void put_load(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
     if (!adtls_snapshot_has_load(snapshot)) {
-        literal(out, "load", "null");
-        literal(out, "worker_load", "null");
+        adtls_json_null(json, "load");
+        adtls_json_null(json, "worker_load");
         return;
     }
-    fractional(out, "load", snapshot->reading.load);
-    fputs(",\"worker_load\":[", out);
+    adtls_json_real(json, "load", snapshot->reading.load, DECIMALS);
+    adtls_json_open(json, "worker_load", '[');
     for (size_t i = 0; i < snapshot->state.workers; i++)
-        fprintf(out, "%s%.3f", i ? "," : "", snapshot->reading.worker_load[i]);
-    fputc(']', out);
+        adtls_json_real(json, NULL, snapshot->reading.worker_load[i], DECIMALS);
+    adtls_json_close(json, ']');
 }
 
-static void put_counters(FILE *out, const struct adtls_snapshot *snapshot)
+static void put_counters(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
-    fputs(",\"counters\":{", out);
+    adtls_json_open(json, "counters", '{');
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
-        fprintf(out, "%s\"%s\":%" PRIu64, counter ? "," : "", adtls_counter_name(counter),
-                snapshot->counters[counter]);
-    fputc('}', out);
+        adtls_json_count(json, adtls_counter_name(counter), snapshot->counters[counter]);
+    adtls_json_close(json, '}');
 }
 
-static void put_zones(FILE *out, const struct adtls_snapshot *snapshot)
+static void put_zones(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
-    whole(out, "zones_attacked", snapshot->flooded.attacked);
-    whole(out, "zones_protected", snapshot->flooded.protected);
-    fputs(",\"flooded_zones\":[", out);
+    adtls_json_count(json, "zones_attacked", snapshot->flooded.attacked);
+    adtls_json_count(json, "zones_protected", snapshot->flooded.protected);
+    adtls_json_open(json, "flooded_zones", '[');
     for (size_t i = 0; i < adtls_snapshot_listed_zones(snapshot); i++) {
         const struct adtls_flooded_zone *zone = &snapshot->flooded.zones[i];
-        fprintf(out, "%s{\"name\":", i ? "," : "");
-        adtls_put_quoted(out, zone->name);
-        text(out, "signing", zone->signing);
-        text(out, "action", zone->action);
-        whole(out, "rate", zone->rate);
-        whole(out, "percent", zone->percent);
-        fractional(out, "seconds", adtls_snapshot_seconds_since(snapshot, zone->since_ns));
-        fputc('}', out);
+        adtls_json_open(json, NULL, '{');
+        text(json, "name", zone->name);
+        text(json, "signing", zone->signing);
+        text(json, "action", zone->action);
+        adtls_json_count(json, "rate", zone->rate);
+        adtls_json_count(json, "percent", zone->percent);
+        adtls_json_real(json, "seconds", adtls_snapshot_seconds_since(snapshot, zone->since_ns),
+                        DECIMALS);
+        adtls_json_close(json, '}');
     }
-    fputc(']', out);
+    adtls_json_close(json, ']');
 }
 
 void adtls_render_json(FILE *out, const struct adtls_figures *figures)
 {
-    fprintf(out, "{\"format\":\"adtls-stat\",\"version\":%d", JSON_VERSION);
-    text(out, "status", adtls_file_status_name(figures->status));
+    struct adtls_json *json = &(struct adtls_json){.out = out};
+    adtls_json_open(json, NULL, '{');
+    text(json, "format", "adtls-stat");
+    adtls_json_count(json, "version", JSON_VERSION);
+    text(json, "status", adtls_file_status_name(figures->status));
     if (figures->status == ADTLS_FILE_OK)
-        literal(out, "problem", "null");
+        adtls_json_null(json, "problem");
     else
-        text(out, "problem", figures->problem.text);
-    whole(out, "weight", (uint64_t)adtls_weight(figures));
+        text(json, "problem", figures->problem.text);
+    adtls_json_count(json, "weight", (uint64_t)adtls_weight(figures));
     if (adtls_figures_have_snapshot(figures)) {
-        fractional(out, "age_seconds", adtls_seconds(figures->age_ns));
-        put_state(out, &figures->snapshot);
-        put_load(out, &figures->snapshot);
-        put_counters(out, &figures->snapshot);
-        put_zones(out, &figures->snapshot);
+        adtls_json_real(json, "age_seconds", adtls_seconds(figures->age_ns), DECIMALS);
+        put_state(json, &figures->snapshot);
+        put_load(json, &figures->snapshot);
+        put_counters(json, &figures->snapshot);
+        put_zones(json, &figures->snapshot);
     }
-    fputs("}\n", out);
+    adtls_json_close(json, '}');
+    fputc('\n', out);
 }

@@ -1,7 +1,7 @@
 STAT := build/adtls/bin/adtls-stat
 STAT_SANITIZED := build/asan/bin/adtls-stat
-STAT_SOURCES := $(wildcard plugin/stat/*.c)
-STAT_INPUTS := $(STAT_SOURCES) $(wildcard plugin/stat/*.h plugin/include/*.h plugin/base/*.h)
+STAT_SOURCES := $(wildcard plugin/stat/*.c plugin/json/*.c)
+STAT_INPUTS := $(STAT_SOURCES) $(wildcard plugin/stat/*.h plugin/json/*.h plugin/include/*.h plugin/base/*.h)
 
 .PHONY: stat stat-asan
 

@@ -1,13 +1,19 @@
 """Starting, stopping and refusing, and what the result says about the generator itself."""
 
+import dataclasses
+import graphlib
+import json
 import math
 import os
+import re
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+import tomli
 from loadgen_servers import ROOT
 
 from adtls_bench.errors import BenchError
@@ -157,6 +163,48 @@ def test_a_result_of_another_version_is_refused(tmp_path):
     path.write_text('{"format": "adtls-loadgen", "version": 2}')
     with pytest.raises(BenchError, match="not version 1"):
         Result.read(path)
+
+
+def test_a_result_is_read_into_dataclasses_and_a_damaged_one_is_named(play, clients, tmp_path):
+    result, path = play(clients(rate=100)), tmp_path / "result.json"
+    data = json.loads(path.read_text())
+    written = data["populations"][0]
+    assert dataclasses.asdict(result.populations["p"].counts) == written["counts"]
+    assert result.populations["p"].latency.buckets[0] == tuple(written["latency"]["buckets"][0])
+    written["counts"]["added_later"] = 1
+    assert Result.from_json(data) == result
+
+    written["counts"]["answered"] = "many"
+    path.write_text(json.dumps(data))
+    with pytest.raises(BenchError, match=r"populations\.p\.counts\.answered: .* integer"):
+        Result.read(path)
+    del written["counts"]["answered"]
+    path.write_text(json.dumps(data))
+    with pytest.raises(BenchError, match="lacks 'answered'"):
+        Result.read(path)
+    with pytest.raises(KeyError, match="answered"):
+        Result.from_json(data)
+
+
+def test_no_module_of_the_generator_depends_on_itself():
+    order = graphlib.TopologicalSorter()
+    for file in (ROOT / "bench/loadgen").glob("*.[ch]"):
+        included = set(re.findall(r'#include "(.*)\.h"', file.read_text()))
+        order.add(file.stem, *included - {file.stem})
+        # Otherwise its functions would be declared by another module, unseen by this check.
+        assert file.stem == "main" or file.with_suffix(".h").exists()
+    modules = list(order.static_order())
+    assert modules.index("exchange") < modules.index("connection") < modules.index("population")
+
+
+def test_the_sources_compile_as_the_wheel_lays_them_out(tmp_path):
+    folders = tomli.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    for package in folders["packages"]:
+        if "loadgen_src" in package:
+            shutil.copytree(
+                ROOT / folders["package-dir"][package], tmp_path / package.replace(".", "/")
+            )
+    assert compile_once(tmp_path / "adtls_bench/loadgen_src", tmp_path / "cache").is_file()
 
 
 def test_the_sources_are_compiled_once_into_the_cache(tmp_path):

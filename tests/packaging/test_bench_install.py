@@ -25,7 +25,7 @@ def succeed(*command, **settings):
 def repository(tmp_path_factory):
     """The sources as they are now. Building in the checkout would litter it."""
     copy = tmp_path_factory.mktemp("repository")
-    for name in ("analysis", "bench"):
+    for name in ("analysis", "bench", "plugin/json"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "LICENSE", "README.md"):
         shutil.copy(ROOT / name, copy)
