@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from adtls_bench.errors import BenchError
 
 FORMAT = "adtls-loadgen"
 VERSION = 1
 
-_Record = TypeVar("_Record", "Histogram", "Counts", "Bin", "PopulationResult", "Result")
+_Record = TypeVar("_Record")
+_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def _build(kind: type[_Record], data: Mapping[str, Any], **parsed: object) -> _Record:
-    """Leaves out unknown keys, since a later generator may add some within one version."""
-    merged = {**data, **parsed}
-    return kind(**{field.name: merged[field.name] for field in dataclasses.fields(kind)})
+def _validated(kind: type[_Record], data: Mapping[str, Any]) -> _Record:
+    """Leaves out unknown keys, since a later generator may add some within one version.
+
+    A missing key raises KeyError, and a wrong value ValueError.
+    """
+    try:
+        record: _Record = _adapter(kind).validate_python(dict(data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "missing" and isinstance(first["loc"][-1], str):
+            raise KeyError(first["loc"][-1]) from error
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    return record
+
+
+def _by_name(populations: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    return {entry["name"]: entry for entry in populations}
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,7 @@ class Histogram:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Histogram:
-        return _build(cls, data, buckets=[tuple(bucket) for bucket in data["buckets"]])
+        return _validated(cls, data)
 
     def percentile_us(self, percent: float, unanswered: int = 0) -> float:
         """`unanswered` queries rank last, as infinitely slow. With no samples at all: NaN."""
@@ -86,12 +102,7 @@ class Bin:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Bin:
-        return _build(
-            cls,
-            data,
-            counts=_build(Counts, data["counts"]),
-            latency=Histogram.from_json(data["latency"]),
-        )
+        return _validated(cls, data)
 
 
 @dataclass(frozen=True)
@@ -120,14 +131,7 @@ class PopulationResult:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> PopulationResult:
-        histograms = ("latency", "failure_latency", "handshake_time", "send_lag")
-        return _build(
-            cls,
-            data,
-            counts=_build(Counts, data["counts"]),
-            series=[Bin.from_json(entry) for entry in data["series"]],
-            **{name: Histogram.from_json(data[name]) for name in histograms},
-        )
+        return _validated(cls, data)
 
 
 @dataclass(frozen=True)
@@ -143,14 +147,13 @@ class Result:
     watched_cpu_seconds: float | None  # of Load.watch_pids; None without any, or if one ended
     watched_cpu_series: Sequence[float]  # the same for each bin
     openssl: str
-    populations: Mapping[str, PopulationResult]
+    populations: Annotated[Mapping[str, PopulationResult], BeforeValidator(_by_name)]
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Result:
         if (data["format"], data["version"]) != (FORMAT, VERSION):
             raise ValueError(f"it is not version {VERSION} of the {FORMAT} format")
-        populations = [PopulationResult.from_json(entry) for entry in data["populations"]]
-        return _build(cls, data, populations={entry.name: entry for entry in populations})
+        return _validated(cls, data)
 
     @classmethod
     def read(cls, path: Path) -> Result:
