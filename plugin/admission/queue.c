@@ -29,13 +29,15 @@ static unsigned class_of(uint64_t handshakes, unsigned factor, unsigned classes)
 static unsigned lane_for(const struct adtls_queue *queue, const struct adtls_waiter *waiter,
                          uint64_t now_ns)
 {
-    if (waiter->source.exempt)
+    if (waiter->source.standing == ADTLS_EXEMPT)
         return EXEMPT_LANE;
     uint64_t unit = queue->full_cost_ns + 1;
     if (waiter->errand == ADTLS_RESUMPTION)
         unit *= RESUMPTION_DISCOUNT;
-    uint64_t by_prefix = adtls_usage_ns(&queue->usage, waiter->source.prefix, now_ns) / unit;
-    uint64_t by_address = adtls_usage_ns(&queue->usage, waiter->source.address, now_ns) / unit;
+    uint64_t by_prefix =
+        adtls_usage_ns(&queue->usage, waiter->source.keys[ADTLS_SUBNET], now_ns) / unit;
+    uint64_t by_address =
+        adtls_usage_ns(&queue->usage, waiter->source.keys[ADTLS_ADDRESS], now_ns) / unit;
     unsigned rank = class_of(by_prefix, 4, PREFIX_CLASSES) * ADDRESS_CLASSES +
                     class_of(by_address, 8, ADDRESS_CLASSES);
     return 1 + 2 * rank + (waiter->errand == ADTLS_FULL_HANDSHAKE);

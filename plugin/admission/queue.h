@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-#include "admission/sources.h"
+#include "admission/usage.h"
 #include "base/clock.h"
 
 #define ADTLS_LANES 64

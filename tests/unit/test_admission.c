@@ -27,7 +27,7 @@ static struct adtls_source source(const char *text)
 {
     struct adtls_netblock netblock;
     assert_true(adtls_netblock_parse(text, &netblock));
-    return adtls_source_of(hash_key, &netblock.first);
+    return adtls_source_of(hash_key, &netblock.first, true);
 }
 
 static struct adtls_source any_source(void)
@@ -45,12 +45,17 @@ static bool always(struct adtls_waiter *waiter)
 
 TEST(sources_are_an_address_and_a_prefix_in_both_families)
 {
-    assert_true(source("192.0.2.1").prefix == source("::ffff:192.0.2.200").prefix);
-    assert_true(source("192.0.2.1").address != source("192.0.2.200").address);
-    assert_true(source("192.0.2.1").prefix != source("192.0.3.1").prefix);
-    assert_true(source("2001:db8::1").address == source("2001:db8::ffff:2").address);
-    assert_true(source("2001:db8::1").prefix == source("2001:db8:0:ff::1").prefix);
-    assert_true(source("2001:db8::1").prefix != source("2001:db8:0:100::1").prefix);
+    assert_true(source("192.0.2.1").keys[ADTLS_SUBNET] ==
+                source("::ffff:192.0.2.200").keys[ADTLS_SUBNET]);
+    assert_true(source("192.0.2.1").keys[ADTLS_ADDRESS] !=
+                source("192.0.2.200").keys[ADTLS_ADDRESS]);
+    assert_true(source("192.0.2.1").keys[ADTLS_SUBNET] != source("192.0.3.1").keys[ADTLS_SUBNET]);
+    assert_true(source("2001:db8::1").keys[ADTLS_ADDRESS] ==
+                source("2001:db8::ffff:2").keys[ADTLS_ADDRESS]);
+    assert_true(source("2001:db8::1").keys[ADTLS_SUBNET] ==
+                source("2001:db8:0:ff::1").keys[ADTLS_SUBNET]);
+    assert_true(source("2001:db8::1").keys[ADTLS_SUBNET] !=
+                source("2001:db8:0:100::1").keys[ADTLS_SUBNET]);
 }
 
 TEST(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it)
@@ -60,11 +65,12 @@ TEST(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it)
     for (int i = 0; i < 60000; i++) {
         struct adtls_source light = any_source();
         adtls_usage_charge(&queue.usage, &light, MS, 0);
-        assert_true(adtls_usage_ns(&queue.usage, light.prefix, 0) <= 12 * MS);
+        assert_true(adtls_usage_ns(&queue.usage, light.keys[ADTLS_SUBNET], 0) <= 12 * MS);
     }
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.address, 0), 800 * MS);
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.prefix, 4 * ADTLS_SECOND), 200 * MS);
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.prefix, 900 * ADTLS_SECOND), 0);
+    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_ADDRESS], 0), 800 * MS);
+    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_SUBNET], 4 * ADTLS_SECOND),
+                     200 * MS);
+    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_SUBNET], 900 * ADTLS_SECOND), 0);
 }
 
 TEST(the_oldest_goes_first_until_the_queue_stands)

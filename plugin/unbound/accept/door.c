@@ -141,8 +141,8 @@ static struct adtls_source source_of(const struct adtls_listener *listener,
     const struct adtls_netblock *exempt = worker->options->exempt.items;
     for (size_t i = 0; i < worker->options->exempt.count; i++)
         if (adtls_netblock_contains(&exempt[i], &client))
-            return (struct adtls_source){.exempt = true};
-    return adtls_source_of(worker->hash_key, &client);
+            return (struct adtls_source){.standing = ADTLS_EXEMPT};
+    return adtls_source_of(worker->hash_key, &client, true);
 }
 
 /* Or clients from before adtls was enabled could never be made to give way, and others would. */
@@ -292,9 +292,9 @@ static int below_ceiling(struct adtls_listener *listener, int fd, struct comm_re
     int ceiling = door->worker->policy->descriptor_ceiling;
     if (fd < ceiling)
         return fd;
-    bool made_room =
-        close_a_silent_guest(door) ||
-        adtls_turns_close_one_for(listener, source_of(listener, addresses, false).address);
+    bool made_room = close_a_silent_guest(door) ||
+                     adtls_turns_close_one_for(
+                         listener, source_of(listener, addresses, false).keys[ADTLS_ADDRESS]);
     int lower = made_room ? dup(fd) : -1;
     close(fd);
     if (lower >= 0 && lower < ceiling)

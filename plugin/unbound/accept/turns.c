@@ -111,7 +111,7 @@ static bool can_start(struct adtls_waiter *waiter)
     struct adtls_listener *listener = newcomer_of(waiter)->listener;
     if (newcomer_of(waiter)->connection || listener->point->tcp_free)
         return true;
-    size_t held = adtls_slots_held_by(&listener->slots, waiter->source.address);
+    size_t held = adtls_slots_held_by(&listener->slots, waiter->source.keys[ADTLS_ADDRESS]);
     /* A reload may have turned admission off while this one waited. */
     if (held >= listener->no_room_from || !adtls_admits(listener->door->worker))
         return false;

@@ -128,7 +128,7 @@ static struct adtls_connection *track(struct adtls_listener *listener, struct co
     if (!connection)
         return NULL;
     connection->slot =
-        adtls_slots_take(&listener->slots, source.address, connection, worker->now_ns);
+        adtls_slots_take(&listener->slots, source.keys[ADTLS_ADDRESS], connection, worker->now_ns);
     if (!connection->slot) {
         free(connection);
         return NULL;

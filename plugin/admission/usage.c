@@ -1,28 +1,8 @@
-#include "admission/sources.h"
+#include "admission/usage.h"
 
 #include "base/clock.h"
-#include "include/keyed_hash.h"
 
 #define HALF_LIFE_NS (2 * ADTLS_SECOND)
-
-static uint64_t key_of(const uint8_t hash_key[16], const struct adtls_address *client, uint8_t bits)
-{
-    struct {
-        struct adtls_address block;
-        uint8_t bits;
-    } input = {adtls_address_masked(*client, bits), bits};
-    uint64_t key = adtls_keyed_hash(hash_key, &input, sizeof input);
-    return key ? key : 1;
-}
-
-struct adtls_source adtls_source_of(const uint8_t hash_key[16], const struct adtls_address *client)
-{
-    bool ipv4 = adtls_address_is_ipv4(client);
-    return (struct adtls_source){
-        .address = key_of(hash_key, client, ipv4 ? 128 : 64),
-        .prefix = key_of(hash_key, client, ipv4 ? ADTLS_IPV4_OFFSET_BITS + 24 : 56),
-    };
-}
 
 static uint32_t epoch_at(uint64_t now_ns)
 {
@@ -31,11 +11,11 @@ static uint32_t epoch_at(uint64_t now_ns)
 
 static uint32_t decayed(const struct adtls_usage_entry *entry, uint32_t epoch)
 {
-    uint32_t halvings = epoch - entry->epoch;
+    uint32_t halvings = epoch > entry->epoch ? epoch - entry->epoch : 0;
     return halvings < 32 ? entry->microseconds >> halvings : 0;
 }
 
-/* A new source takes the place of the lightest, so heavy ones cannot be flushed out. */
+/* A new prefix takes the place of the lightest, so heavy ones cannot be flushed out. */
 static void charge(struct adtls_usage *usage, uint64_t key, int64_t microseconds, uint32_t epoch)
 {
     struct adtls_usage_entry *set = usage->sets[key % ADTLS_USAGE_SETS], *entry = &set[0];
@@ -54,10 +34,8 @@ static void charge(struct adtls_usage *usage, uint64_t key, int64_t microseconds
 void adtls_usage_charge(struct adtls_usage *usage, const struct adtls_source *source,
                         int64_t cost_ns, uint64_t now_ns)
 {
-    if (!source->address)
-        return;
-    charge(usage, source->address, cost_ns / 1000, epoch_at(now_ns));
-    charge(usage, source->prefix, cost_ns / 1000, epoch_at(now_ns));
+    for (size_t i = 0; i < ADTLS_PREFIXES && source->keys[i]; i++)
+        charge(usage, source->keys[i], cost_ns / 1000, epoch_at(now_ns));
 }
 
 uint64_t adtls_usage_ns(const struct adtls_usage *usage, uint64_t key, uint64_t now_ns)
@@ -67,4 +45,13 @@ uint64_t adtls_usage_ns(const struct adtls_usage *usage, uint64_t key, uint64_t 
         if (set[i].key == key)
             return decayed(&set[i], epoch_at(now_ns)) * UINT64_C(1000);
     return 0;
+}
+
+uint64_t adtls_usage_weight(const struct adtls_usage *usage, const struct adtls_source *source,
+                            uint64_t now_ns)
+{
+    uint64_t use[ADTLS_PREFIXES] = {0};
+    for (size_t i = 0; i < ADTLS_PREFIXES && source->keys[i]; i++)
+        use[i] = adtls_usage_ns(usage, source->keys[i], now_ns);
+    return adtls_weigh(use) / ADTLS_WEIGHT_SCALE;
 }
