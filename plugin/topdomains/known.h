@@ -1,7 +1,8 @@
 /* The names that are known to exist. Any thread may add or ask, without a lock.
  *
- * Anyone can have endless names under a wildcard answered, and so wash out one common set. Each
- * name is therefore also kept in one of several compartments, chosen by its last two labels. */
+ * Anyone can have endless names under a wildcard answered, which would push all others out of one
+ * common set. Each name is therefore also kept in one of several compartments, chosen by its last
+ * two labels. */
 #pragma once
 
 #include "topdomains/name.h"

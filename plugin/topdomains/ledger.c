@@ -120,7 +120,7 @@ static bool step_is_due(struct adtls_ledger *ledger)
 static void judge(struct adtls_ledger *ledger, struct adtls_watch *watch,
                   const struct adtls_topdomains_policy *policy, adtls_attack_listener *listener)
 {
-    /* A reload may have changed the lists, which can be long. */
+    /* A reload may have changed the lists. They can be long, so search them only once a second. */
     if (ledger->steps % ADTLS_WATCH_STEPS == 0)
         classify(ledger, watch, policy);
     if (adtls_watch_step(watch, policy, ledger->now_ms) != ADTLS_WATCH_NO_CHANGE) {
@@ -150,8 +150,8 @@ static void review(struct adtls_ledger *ledger, const struct adtls_topdomains_po
         ledger->slots--;
 }
 
-static void hand_back(const struct adtls_ledger *ledger, struct adtls_tally *tally,
-                      const struct adtls_topdomains_policy *policy)
+static void copy_verdicts(const struct adtls_ledger *ledger, struct adtls_tally *tally,
+                          const struct adtls_topdomains_policy *policy)
 {
     tally->k = policy->k;
     tally->selective = policy->mode == ADTLS_TOPDOMAINS_SELECTIVE;
@@ -173,11 +173,11 @@ static void hand_back(const struct adtls_ledger *ledger, struct adtls_tally *tal
     }
 }
 
-bool adtls_ledger_meet(struct adtls_ledger *ledger, struct adtls_tally *tally,
-                       const struct adtls_topdomains_policy *policy, uint64_t now_ms,
-                       adtls_attack_listener *listener)
+bool adtls_ledger_merge(struct adtls_ledger *ledger, struct adtls_tally *tally,
+                        const struct adtls_topdomains_policy *policy, uint64_t now_ms,
+                        adtls_attack_listener *listener)
 {
-    /* Workers read the clock before they queue for the ledger. */
+    /* A worker's time can be older than the last one's, and the ledger's must not go back. */
     if (now_ms > ledger->now_ms)
         ledger->now_ms = now_ms;
     rank(ledger, tally, policy);
@@ -186,7 +186,7 @@ bool adtls_ledger_meet(struct adtls_ledger *ledger, struct adtls_tally *tally,
     collect_counts(ledger, tally);
     bool step = step_is_due(ledger);
     review(ledger, policy, step, listener);
-    hand_back(ledger, tally, policy);
+    copy_verdicts(ledger, tally, policy);
     return step;
 }
 

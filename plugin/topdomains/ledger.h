@@ -1,6 +1,6 @@
 /* The whole daemon's view of which zones are heavy, and which of those are under attack.
  *
- * Each worker meets the ledger on a timer, hands over its tally and takes the verdicts back.
+ * On a timer, each worker merges its tally into the ledger and copies the verdicts.
  * The caller lets one thread in at a time; only budgets[] is used outside that rule. */
 #pragma once
 
@@ -30,13 +30,13 @@ struct adtls_ledger {
 typedef void adtls_attack_listener(const struct adtls_watch *watch,
                                    const struct adtls_topdomains_policy *policy);
 
-/* The ledger, and each tally before its first meeting, must be zeroed. */
+/* The ledger, and each tally before its first merge, must be zeroed. */
 void adtls_ledger_init(struct adtls_ledger *ledger, const uint8_t key[16]);
 
 /* Calls `listener` when an attack begins or ends. True if the zones were judged anew. */
-bool adtls_ledger_meet(struct adtls_ledger *ledger, struct adtls_tally *tally,
-                       const struct adtls_topdomains_policy *policy, uint64_t now_ms,
-                       adtls_attack_listener *listener);
+bool adtls_ledger_merge(struct adtls_ledger *ledger, struct adtls_tally *tally,
+                        const struct adtls_topdomains_policy *policy, uint64_t now_ms,
+                        adtls_attack_listener *listener);
 
 /* Lists the zones, those under attack first and then by rate. Returns how many. */
 unsigned adtls_ledger_list(const struct adtls_ledger *ledger,

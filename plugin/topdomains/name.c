@@ -21,7 +21,7 @@ bool adtls_name_from_wire(struct adtls_name *name, const uint8_t *wire, size_t l
     if (size >= limit)
         return false;
     name->size = (uint8_t)(size + 1);
-    /* No length byte is as large as 'A'. */
+    /* Length bytes are all below 'A', so they pass unchanged. */
     for (size_t i = 0; i <= size; i++)
         name->wire[i] = wire[i] >= 'A' && wire[i] <= 'Z' ? (uint8_t)(wire[i] + 'a' - 'A') : wire[i];
     return true;

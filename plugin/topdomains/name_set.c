@@ -11,7 +11,7 @@ void adtls_name_set_add(struct adtls_name_bucket *set, size_t buckets, uint64_t 
 {
     _Atomic uint32_t *ways = set[(uint32_t)hash % buckets].fingerprints;
     uint32_t fingerprint = fingerprint_of(hash);
-    /* Depends on all members, so that no two names keep evicting each other. */
+    /* The victim depends on all members, so that no two names keep evicting each other. */
     uint32_t victim = fingerprint;
     for (unsigned i = 0; i < ADTLS_NAME_SET_WAYS; i++) {
         uint32_t held = atomic_load_explicit(&ways[i], memory_order_relaxed);

@@ -53,6 +53,17 @@ struct adtls_topdomains_policy {
     const void *lists;
 };
 
+struct adtls_zone_lists {
+    const struct adtls_name *exempt, *suffixes;
+    size_t exempt_count, suffix_count;
+};
+
+/* A policy's `classify`, for `lists` that are a struct adtls_zone_lists. */
+enum adtls_zone_kind adtls_zone_lists_classify(const struct adtls_name *zone, const void *lists);
+
+enum adtls_topdomains_mode adtls_topdomains_mode_in_force(enum adtls_topdomains_mode chosen,
+                                                          bool enabled, bool dry_run);
+
 static inline bool adtls_signing_is_signed(enum adtls_signing signing)
 {
     return signing == ADTLS_SIGNING_NSEC || signing == ADTLS_SIGNING_NSEC3;

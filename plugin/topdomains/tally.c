@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* This many failures of a signed zone between two meetings with the ledger are a flood setting
- * in. Until the next meeting all of it would go upstream, so the worker does not wait. */
+/* This many failures of a signed zone between two merges mark the start of a flood. The worker
+ * then selects the zone at once, since until the next merge the whole flood would go upstream. */
 #define SUDDEN_FAILURES 64
 
 _Static_assert(ADTLS_TALLY_INDEX_SIZE > 2 * ADTLS_TOPDOMAINS_WATCHED_MAX,
@@ -86,7 +86,7 @@ static void select_early(struct adtls_tally *tally, const struct adtls_name *nam
         take_measures(tally, zone, ADTLS_MEASURE_VALIDATE);
     else
         return;
-    tally->ledger_version = 0; /* the ledger has the last word */
+    tally->ledger_version = 0; /* so that the next merge replaces this guess */
 }
 
 static void count_exactly(struct adtls_tallied_zone *zone, const struct adtls_miss *miss)

@@ -1,4 +1,4 @@
-/* One worker's side of TopDomains: what it has counted since it last met the ledger, and its copy
+/* One worker's side of TopDomains: what it has counted since its last merge, and its copy
  * of the ledger's verdicts. Only that worker touches it, so a query takes no lock. */
 #pragma once
 

@@ -42,7 +42,7 @@ static uint64_t slide_window(struct adtls_watch *watch, uint64_t now_ms,
     return length_ms > WINDOW_MS ? length_ms : WINDOW_MS;
 }
 
-/* Refusals are our own doing. Counted as failures, they would keep a busy zone throttled for
+/* If all refusals counted as failures, they would keep a busy zone throttled for
  * ever after one outage. They count only as far as the lookups that were let through fail. */
 static void measure(struct adtls_watch *watch, const struct adtls_zone_counts *window,
                     uint64_t length_ms)

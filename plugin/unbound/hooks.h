@@ -82,7 +82,7 @@ int adtls_hook_answer_from_proofs(struct module_env *env, struct query_info *que
 struct dns_msg *adtls_hook_synthesized(struct query_info *query, struct dns_msg *message);
 /* A lookup is about to ask a server. 0 if it must fail instead. */
 int adtls_hook_lookup_allowed(struct module_qstate *qstate, struct iter_qstate *iq);
-void adtls_hook_lookup_sent(struct iter_qstate *iq);
+void adtls_hook_lookup_sent(struct module_qstate *qstate, struct iter_qstate *iq);
 /* `type` is an enum response_type. */
 void adtls_hook_lookup_response(struct module_qstate *qstate, struct iter_qstate *iq, int type);
 /* An upstream query timed out, or the lookup is being deleted. */

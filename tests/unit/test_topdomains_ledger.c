@@ -34,8 +34,8 @@ static void count_attacks(const struct adtls_watch *watch,
 static void meet(void)
 {
     for (int worker = 0; worker < WORKERS; worker++)
-        adtls_ledger_meet(&world.ledger, &world.tallies[worker], &world.policy, world.now_ms,
-                          count_attacks);
+        adtls_ledger_merge(&world.ledger, &world.tallies[worker], &world.policy, world.now_ms,
+                           count_attacks);
 }
 
 static int set_up(void **state)

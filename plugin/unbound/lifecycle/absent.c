@@ -31,7 +31,7 @@ RETURNS(0, jostled, struct mesh_state *state, struct mesh_reply *reply)
 RETURNS(0, answer_from_proofs, struct module_env *env, struct query_info *query,
         struct edns_data *edns, struct comm_reply *client, struct regional *region)
 RETURNS(1, lookup_allowed, struct module_qstate *qstate, struct iter_qstate *iq)
-NO_ACTION(lookup_sent, struct iter_qstate *iq)
+NO_ACTION(lookup_sent, struct module_qstate *qstate, struct iter_qstate *iq)
 NO_ACTION(lookup_response, struct module_qstate *qstate, struct iter_qstate *iq, int type)
 NO_ACTION(lookup_failed, struct module_qstate *qstate, struct iter_qstate *iq)
 RETURNS(0, lookup_overdue, struct module_qstate *qstate, struct iter_qstate *iq)
