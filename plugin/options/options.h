@@ -60,6 +60,18 @@ struct adtls_options {
     atomic_uint references;
 };
 
+/* Whether a mechanism's switch is to have an effect on clients. */
+static inline bool adtls_applies(const struct adtls_options *options, bool mechanism)
+{
+    return options->enable && mechanism && !options->dry_run;
+}
+
+/* Whether it is only to count what it would have done. */
+static inline bool adtls_in_dry_run(const struct adtls_options *options, bool mechanism)
+{
+    return options->enable && mechanism && options->dry_run;
+}
+
 struct adtls_options *adtls_options_create(void);
 struct adtls_options *adtls_options_retain(struct adtls_options *options);
 void adtls_options_release(struct adtls_options *options);

@@ -90,13 +90,14 @@ static void flush_records(struct adtls_stream *stream)
     stream->pool->records_size = 0;
 }
 
-static void take_record(struct adtls_wire *wire, const uint8_t *bytes, size_t size)
+static void take_record(struct adtls_carrier *carrier, const uint8_t *bytes, size_t size)
 {
-    struct adtls_stream *stream = ADTLS_OWNER(wire, struct adtls_stream, wire);
+    struct adtls_stream *stream = ADTLS_OWNER(carrier, struct adtls_stream, wire.carrier);
+    const struct adtls_wire *wire = &stream->wire;
     struct adtls_stream_pool *pool = stream->pool;
     bool batching = pool->serving == stream;
     /* The last alert of a connection that is being closed is not worth anybody's room. */
-    if (!batching && SSL_get_shutdown(wire->ssl) & SSL_SENT_SHUTDOWN) {
+    if (!batching && adtls_tls_is_closing(wire->ssl)) {
         if (adtls_stream_can_send(stream))
             adtls_wire_write(wire, bytes, &size);
         return;
@@ -111,17 +112,23 @@ static void take_record(struct adtls_wire *wire, const uint8_t *bytes, size_t si
     pool->records_size += size;
 }
 
+static enum adtls_io receive(struct adtls_carrier *carrier, uint8_t *bytes, size_t *size)
+{
+    return adtls_wire_receive(ADTLS_OWNER(carrier, struct adtls_wire, carrier), bytes, size);
+}
+
 bool adtls_stream_start(struct adtls_stream *stream)
 {
-    stream->wire.take_record = take_record;
-    return adtls_wire_attach(&stream->wire);
+    struct adtls_wire *wire = &stream->wire;
+    wire->carrier = (struct adtls_carrier){.receive = receive, .take_record = take_record};
+    return !wire->ssl || adtls_tls_attach(wire->ssl, &wire->carrier);
 }
 
 static void emit(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
 {
     if (!stream->wire.ssl)
         write_or_keep(stream, bytes, size);
-    else if (size > 0 && !stream->failed && !adtls_wire_seal(&stream->wire, bytes, size))
+    else if (size > 0 && !stream->failed && !adtls_tls_write(stream->wire.ssl, bytes, size))
         fail(stream);
 }
 

@@ -1,6 +1,7 @@
 #include "tls/costs.h"
 
 #include <openssl/err.h>
+#include <openssl/evp.h>
 
 #include "base/clock.h"
 

@@ -3,7 +3,7 @@
 
 #include "options/options.h"
 #include "tls/certificate.h"
-#include "tls/groups.h"
+#include "tls/plan.h"
 #include "tls/signing.h"
 
 /* What was worked out when the configuration was read. */
@@ -13,20 +13,6 @@ struct adtls_steering {
     struct adtls_certificate second;
     struct adtls_key_needs first_needs, second_needs;
     bool second_is_cheaper;
-};
-
-enum adtls_certificates {
-    ADTLS_FIRST_ONLY,
-    ADTLS_SECOND_ONLY,
-    ADTLS_EITHER,
-    ADTLS_FIRST_IF_USABLE,
-};
-
-struct adtls_plan {
-    enum adtls_level level;
-    enum adtls_suite suite; /* ADTLS_OTHER_SUITE where OpenSSL's own choice will do */
-    struct adtls_group_choice group;
-    enum adtls_certificates certificates;
 };
 
 /* TLS 1.3 is allowed, yet the probe for groups failed, as it does with a Brainpool key. */

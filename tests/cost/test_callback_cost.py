@@ -9,7 +9,10 @@ from harness.resolver import run
 
 HANDSHAKES = 40
 # Our functions in a handshake, each with all that it calls in OpenSSL.
-OURS = ("on_client_hello", "on_certificate", "count_handshake", "adtls_hook_query")
+OURS = (
+    *("on_client_hello", "on_certificate", "adtls_handshake_agreement"),
+    *("count_handshake", "adtls_hook_query"),
+)
 
 
 @pytest.mark.parametrize("level", ["strong", "fast"])

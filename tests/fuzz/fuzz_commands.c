@@ -13,8 +13,8 @@
 #include "util/config_file.h"
 
 #include "fuzz.h"
+#include "unbound/commands.h"
 #include "unbound/context/runtime.h"
-#include "unbound/control/commands.h"
 #include "unbound/hooks.h"
 
 static const char *const known[] = {

@@ -1,6 +1,7 @@
 /* Timing on a machine where all work costs the same, except during one slow spell. */
 #include "unit.h"
 
+#include <openssl/evp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -362,7 +362,7 @@ int adtls_hook_adopt(struct comm_point *handler, int fd)
     if (!listener || !listener->door->worker->options->enable)
         return 0;
     struct adtls_worker *worker = listener->door->worker;
-    if (!listener->point->tcp_free && adtls_rehearses(worker->options, worker->options->admission))
+    if (!listener->point->tcp_free && adtls_in_dry_run(worker->options, worker->options->admission))
         adtls_count(worker, ADTLS_COUNT_DRY_SLOTS_FULL);
 
     handler->fd = fd;

@@ -39,7 +39,7 @@ bool adtls_guest_passes_connection_limit(struct adtls_guest *guest)
     return false;
 }
 
-static bool start_sessions(struct comm_point *handler, SSL_CTX *context)
+static bool start_sessions(struct comm_point *handler, struct ssl_ctx_st *context)
 {
     if (handler->type == comm_http) {
         handler->use_h2 = 1;

@@ -227,12 +227,8 @@ bool adtls_turn_allows_hello(const struct adtls_connection *connection)
 bool adtls_turn_allows_signature(struct adtls_connection *connection)
 {
     struct adtls_worker *worker = connection->worker;
-    if (connection->newcomer.waiter.errand != ADTLS_RESUMPTION || worker->door->queue.size == 0 ||
-        !adtls_admits(worker))
-        return true;
-    connection->slot->state = ADTLS_SLOT_SENT_BACK;
-    adtls_count(worker, ADTLS_COUNT_FALSE_TICKETS);
-    return false;
+    return connection->newcomer.waiter.errand != ADTLS_RESUMPTION ||
+           worker->door->queue.size == 0 || !adtls_admits(worker);
 }
 
 void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, bool finished)
@@ -245,6 +241,7 @@ void adtls_turn_charge(struct adtls_connection *connection, uint64_t cpu_ns, boo
         connection->turns_cpu_ns += cpu_ns;
     /* From whole handshakes only, or cheap false starts could talk the estimate down. */
     if (finished && connection->turns_cpu_ns)
-        adtls_queue_learn_cost(queue, SSL_session_reused(connection->point->ssl),
-                               connection->turns_cpu_ns);
+        adtls_queue_learn_cost(
+            queue, adtls_handshake_agreement(connection->point->ssl, worker->policy->tls).resumed,
+            connection->turns_cpu_ns);
 }

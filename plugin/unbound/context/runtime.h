@@ -20,3 +20,5 @@ extern struct adtls_runtime adtls_runtime;
 
 /* The newest policy, for the caller to release; NULL if adtls has never been on. */
 struct adtls_policy *adtls_current_policy(void);
+/* Takes over the caller's reference. NULL at exit. */
+void adtls_publish_policy(struct adtls_policy *next);

@@ -15,6 +15,7 @@
 
 struct adtls_worker {
     struct worker *unbound;
+    struct adtls_thread thread;
     struct event_base *events;
     struct adtls_policy *policy;
     const struct adtls_options *options; /* the policy's */
@@ -30,7 +31,6 @@ struct adtls_worker {
     struct adtls_door *door;
     struct adtls_datagrams *datagrams;
     struct adtls_topdomains_worker *topdomains;
-    struct adtls_connection *handshaking; /* the one that OpenSSL's callbacks are about */
     struct sldns_buffer *query_buffer, *error_buffer;
     struct adtls_stream_pool streams;
 };

@@ -3,8 +3,6 @@
 
 #include "unbound/control/control.h"
 
-#include "daemon/remote.h"
-
 #include "unbound/context/runtime.h"
 #include "unbound/control/governing.h"
 #include "unbound/hooks.h"
@@ -53,17 +51,23 @@ void adtls_command_history(FILE *out, struct adtls_worker *worker, const char *a
     }
 }
 
-static int respond(RES *stream, command_function *run, const char *arguments)
+static int respond(struct remote_stream *stream, command_function *run, const char *arguments)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (out)
         run(out, adtls_this_worker, arguments);
-    int sent = out && fclose(out) == 0 ? size == 0 || ssl_print_text(stream, text)
-                                       : ssl_printf(stream, "error out of memory\n");
+    int sent = out && fclose(out) == 0 ? size == 0 || adtls_control_print(stream, text)
+                                       : adtls_control_print(stream, "error out of memory\n");
     free(text);
     return sent;
+}
+
+static void complain_of_arguments(FILE *out, struct adtls_worker *worker, const char *command)
+{
+    (void)worker;
+    fprintf(out, "error %s takes no arguments\n", command);
 }
 
 static bool is_on(void)
@@ -71,7 +75,7 @@ static bool is_on(void)
     return adtls_this_worker && adtls_this_worker->options->enable;
 }
 
-int adtls_hook_command(RES *stream, const char *line)
+int adtls_hook_command(struct remote_stream *stream, const char *line)
 {
     size_t size = strcspn(line, BLANKS);
     const char *arguments = line + size + strspn(line + size, BLANKS);
@@ -80,9 +84,9 @@ int adtls_hook_command(RES *stream, const char *line)
         if (strlen(command->name) != size || memcmp(command->name, line, size) != 0)
             continue;
         if (!is_on())
-            ssl_printf(stream, "error adtls is off; it needs adtls-enable: yes\n");
+            adtls_control_print(stream, "error adtls is off; it needs adtls-enable: yes\n");
         else if (arguments[0] && !command->arguments[0])
-            ssl_printf(stream, "error %s takes no arguments\n", command->name);
+            respond(stream, complain_of_arguments, command->name);
         else
             respond(stream, command->run, arguments);
         return 1;
@@ -90,7 +94,7 @@ int adtls_hook_command(RES *stream, const char *line)
     return 0;
 }
 
-int adtls_hook_print_stats(RES *stream)
+int adtls_hook_print_stats(struct remote_stream *stream)
 {
     return !is_on() || respond(stream, adtls_print_stats, "");
 }

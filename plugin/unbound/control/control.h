@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "unbound/commands.h"
 #include "unbound/context/worker.h"
-#include "unbound/control/commands.h"
 
 /* They run on worker 0, with adtls on. An error is one line that starts with "error". */
 #define X(name, usage, help)                                                                       \

@@ -2,8 +2,6 @@
 
 #include "unbound/control/governing.h"
 
-#include "daemon/daemon.h"
-#include "daemon/worker.h"
 #include "util/log.h"
 
 #include "unbound/context/runtime.h"
@@ -84,7 +82,7 @@ static void publish(const struct adtls_worker *worker)
         .cause = governor->in_force.cause,
         .override_ends_ns = governor->override.ends_ns,
         .level_changes = governor->changes,
-        .workers = (uint64_t)worker->unbound->daemon->num,
+        .workers = worker->thread.count,
     };
     adtls_section_write(shared->settings, &settings, sizeof settings);
     adtls_section_write(shared->state, &state, sizeof state);

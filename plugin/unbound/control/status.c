@@ -71,10 +71,11 @@ static void print_load(FILE *out, const struct adtls_options *options,
 static void print_suites(FILE *out, const struct adtls_policy *policy,
                          const struct adtls_snapshot *snapshot)
 {
+    struct adtls_tls_summary tls = adtls_tls_service_summary(policy->tls);
     fprintf(out, "ladder: %s\n", switch_state(policy->options, policy->options->ladder));
     for (enum adtls_level level = 0; level < ADTLS_LEVELS; level++)
         fprintf(out, "suite at %s: %s\n", adtls_level_name(level),
-                adtls_suites[policy->steering.suites[level].suites[0]].name);
+                adtls_suites[tls.suites[level]].name);
     for (enum adtls_suite suite = 0; suite < ADTLS_SUITES; suite++)
         fprintf(out, "%s: %" PRIu64 " handshakes, cost %" PRIu64 " ns per %d bytes\n",
                 adtls_suites[suite].name, snapshot->counters[ADTLS_COUNT_SUITE_AES256 + suite],
@@ -87,20 +88,19 @@ static void print_suites(FILE *out, const struct adtls_policy *policy,
 static void print_handshake_policy(FILE *out, const struct adtls_policy *policy,
                                    const struct adtls_snapshot *snapshot)
 {
-    const struct adtls_steering *steering = &policy->steering;
+    struct adtls_tls_summary tls = adtls_tls_service_summary(policy->tls);
     fprintf(out, "groups accepted:");
-    for (size_t i = 0; i < steering->groups.count; i++)
-        if (steering->groups.groups[i]->price != ADTLS_LARGE || policy->options->allow_large_ffdhe)
-            fprintf(out, " %s", steering->groups.groups[i]->name);
+    for (size_t i = 0; i < tls.groups->count; i++)
+        if (tls.groups->groups[i]->price != ADTLS_LARGE || policy->options->allow_large_ffdhe)
+            fprintf(out, " %s", tls.groups->groups[i]->name);
     fprintf(out, "\ngroup pricing: %s\n",
             switch_state(policy->options, policy->options->group_pricing));
-    if (steering->second.leaf)
-        fprintf(out, "second certificate: %s, %s than the first\n",
-                EVP_PKEY_get0_type_name(steering->second.key),
-                steering->second_is_cheaper ? "cheaper" : "no cheaper");
+    if (tls.second_key_type)
+        fprintf(out, "second certificate: %s, %s than the first\n", tls.second_key_type,
+                tls.second_is_cheaper ? "cheaper" : "no cheaper");
     else
         fprintf(out, "second certificate: none\n");
-    fprintf(out, "ticket keys: %zu\n", policy->tickets.count);
+    fprintf(out, "ticket keys: %zu\n", tls.ticket_keys);
     print_counts(out, "steered", "steered.", snapshot);
 }
 

@@ -2,7 +2,7 @@
 
 #include "unbound/context/worker.h"
 
-#include <openssl/rand.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
@@ -99,6 +99,7 @@ static struct adtls_worker *create(struct worker *unbound)
         return NULL;
     workers[unbound->thread_num] = worker;
     worker->unbound = unbound;
+    worker->thread = adtls_thread_of(unbound);
     worker->events = ub_libevent_get_event_base(comm_base_internal(unbound->base));
     worker->figures = &adtls_runtime.shared->workers[unbound->thread_num];
     worker->now_ns = adtls_now();
@@ -108,7 +109,7 @@ static struct adtls_worker *create(struct worker *unbound)
     worker->door = adtls_door_create(worker);
     worker->datagrams = adtls_datagrams_create();
     if (!watch_ticks(worker) || !worker->query_buffer || !worker->error_buffer || !worker->door ||
-        !worker->datagrams || RAND_bytes(worker->hash_key, sizeof worker->hash_key) != 1) {
+        !worker->datagrams || getentropy(worker->hash_key, sizeof worker->hash_key) != 0) {
         adtls_hook_worker_delete(unbound);
         return NULL;
     }

@@ -172,9 +172,7 @@ struct adtls_connection *adtls_connection_create(struct adtls_listener *listener
     struct adtls_worker *worker = connection->worker;
     connection->streams = worker->options->stream && adtls_stream_start(&connection->stream);
     if (handler->ssl && adtls_applies(worker->options, worker->options->lean_handshake)) {
-        SSL_set_num_tickets(handler->ssl, 1);
-        /* Unbound gives its server contexts no store, so the search could never add an issuer. */
-        SSL_set_mode(handler->ssl, SSL_MODE_NO_AUTO_CHAIN);
+        adtls_handshake_make_lean(handler->ssl);
     }
     adtls_set_timer(&connection->timer, timeout_of(connection));
     return connection;
@@ -199,8 +197,8 @@ void adtls_connection_start_serving(struct adtls_connection *connection)
 
 bool adtls_connection_is_past_handshake(const struct adtls_connection *connection)
 {
-    const SSL *ssl = connection->point->ssl;
-    return !ssl || SSL_is_init_finished(ssl);
+    const struct ssl_st *ssl = connection->point->ssl;
+    return !ssl || adtls_handshake_is_finished(ssl);
 }
 
 bool adtls_connection_is_busy(void *argument)

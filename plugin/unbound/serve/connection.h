@@ -3,6 +3,7 @@
 
 #include "util/netevent.h"
 
+#include "tls/handshake.h"
 #include "unbound/accept/door.h"
 
 enum adtls_phase {
@@ -25,8 +26,8 @@ struct adtls_connection {
 
     /* For the handshake. */
     struct adtls_newcomer newcomer;
-    bool may_get_proxy_header, has_turn, steered, refused;
-    enum adtls_certificates certificates;
+    bool may_get_proxy_header, has_turn, refused;
+    struct adtls_handshake handshake;
     uint64_t turns_cpu_ns;
 };
 

@@ -14,7 +14,7 @@ static bool wants_servfail(const struct comm_point *point)
     struct adtls_worker *worker = adtls_this_worker;
     if (!worker || !point->adtls)
         return false;
-    if (adtls_rehearses(worker->options, worker->options->stream_servfail))
+    if (adtls_in_dry_run(worker->options, worker->options->stream_servfail))
         adtls_count(worker, ADTLS_COUNT_DRY_SERVFAIL);
     return adtls_applies(worker->options, worker->options->stream_servfail);
 }

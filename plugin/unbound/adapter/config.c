@@ -4,7 +4,7 @@
 #include "util/config_file.h"
 
 #include "options/options.h"
-#include "unbound/control/commands.h"
+#include "unbound/commands.h"
 #include "unbound/hooks.h"
 
 struct adtls_options *adtls_hook_config_create(void)

@@ -1,76 +1,53 @@
+/* The daemon's start, reloads and exit. */
 #include "config.h"
-
-#include "unbound/context/runtime.h"
 
 #include <malloc.h>
 #include <sys/mman.h>
 
-#include "daemon/daemon.h"
-#include "util/config_file.h"
 #include "util/log.h"
 
 #include "base/clock.h"
 #include "tls/costs.h"
-#include "unbound/accept/tls_callbacks.h"
+#include "tls/handshake.h"
+#include "unbound/context/runtime.h"
 #include "unbound/hooks.h"
-#include "unbound/lifecycle/key_files.h"
 
-struct adtls_runtime adtls_runtime;
-
-/* Only one thread configures at a time: the main one, or fast_reload's. Workers take the lock. */
-static pthread_mutex_t policy_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct adtls_policy *policy;
+/* Only one thread configures at a time: the main one, or fast_reload's. */
+static struct adtls_policy *policy; /* the newest, whose reference the runtime holds */
 static bool threads_started, fresh_from_setup, proxied_doh;
 
-struct adtls_policy *adtls_current_policy(void)
-{
-    pthread_mutex_lock(&policy_lock);
-    struct adtls_policy *current = adtls_policy_retain(policy);
-    pthread_mutex_unlock(&policy_lock);
-    return current;
-}
-
-static void publish(struct adtls_policy *next)
-{
-    pthread_mutex_lock(&policy_lock);
-    struct adtls_policy *old = policy;
-    policy = next;
-    pthread_mutex_unlock(&policy_lock);
-    adtls_policy_release(old);
-}
-
-static void locate(const struct daemon *daemon, const char *configured, char path[PATH_MAX])
+static void locate(const struct adtls_daemon *daemon, const char *configured, char path[PATH_MAX])
 {
     adtls_locate(&(struct adtls_path_context){.chroot = daemon->chroot}, configured, path,
                  PATH_MAX);
 }
 
-static void load_monitor(const struct daemon *daemon)
+static void load_monitor(const struct adtls_daemon *daemon)
 {
     char path[PATH_MAX];
-    snprintf(adtls_runtime.monitor_option, PATH_MAX, "%s", daemon->cfg->adtls->monitor);
+    snprintf(adtls_runtime.monitor_option, PATH_MAX, "%s", daemon->options->monitor);
     locate(daemon, adtls_runtime.monitor_option, path);
     adtls_monitor_load(&adtls_runtime.monitor, path);
 }
 
 /* Where the file is from here; empty if it lies outside the chroot that we are in. */
-static void locate_file(const struct daemon *daemon, char path[PATH_MAX])
+static void locate_file(const struct adtls_daemon *daemon, char path[PATH_MAX])
 {
     locate(daemon, adtls_runtime.file_option, path);
     if (daemon->chroot && path[0] == '/' && strcmp(path, adtls_runtime.file_option) == 0)
         path[0] = '\0';
 }
 
-static void create_file(const struct daemon *daemon)
+static void create_file(const struct adtls_daemon *daemon)
 {
     char path[PATH_MAX];
-    snprintf(adtls_runtime.file_option, PATH_MAX, "%s", daemon->cfg->adtls->shm_file);
+    snprintf(adtls_runtime.file_option, PATH_MAX, "%s", daemon->options->shm_file);
     locate_file(daemon, path);
     if (adtls_runtime.file_option[0])
-        adtls_exporter_open(&adtls_runtime.exporter, path, cfg_gid);
+        adtls_exporter_open(&adtls_runtime.exporter, path, daemon->group);
 }
 
-static bool begin(const struct daemon *daemon)
+static bool begin(const struct adtls_daemon *daemon)
 {
     struct adtls_shared *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -92,7 +69,7 @@ static void warn_about_file(const char *problem)
     log_warn("adtls: adtls-shm-file: %s", problem);
 }
 
-static void start_threads(const struct daemon *daemon)
+static void start_threads(const struct adtls_daemon *daemon)
 {
     struct adtls_runtime *runtime = &adtls_runtime;
     threads_started = true;
@@ -110,9 +87,9 @@ static void warn_if_changed(const char *option, const char *in_use, const char *
         log_warn("adtls: %s changes only on restart; it stays \"%s\"", option, in_use);
 }
 
-static void configure(const struct daemon *daemon, bool starting)
+static void configure(const struct adtls_daemon *daemon, bool starting)
 {
-    const struct adtls_options *options = daemon->cfg->adtls;
+    const struct adtls_options *options = daemon->options;
     if (!options->enable && !policy)
         return;
     struct adtls_policy *next =
@@ -126,7 +103,7 @@ static void configure(const struct daemon *daemon, bool starting)
         warn_if_changed("adtls-shm-file", adtls_runtime.file_option, options->shm_file);
         if (!starting && !threads_started)
             start_threads(daemon);
-        publish(next);
+        adtls_publish_policy(policy = next);
     } else {
         log_err("adtls: out of memory; the options stay as they were");
     }
@@ -136,7 +113,7 @@ void adtls_hook_before_ports(struct config_file *cfg)
 {
     proxied_doh = adtls_hook_takes_proxied_doh(cfg);
     /* Also for a dry run, as Unbound may lower the hard limit before a reload ends that. */
-    if (cfg->adtls->enable)
+    if (adtls_config_options(cfg)->enable)
         adtls_raise_descriptor_limit(cfg);
 }
 
@@ -145,45 +122,46 @@ int adtls_hook_proxied_doh(void)
     return proxied_doh;
 }
 
-void adtls_hook_setup(struct daemon *daemon)
+void adtls_hook_setup(struct daemon *unbound)
 {
-    const struct config_file *cfg = daemon->cfg;
-    configure(daemon, true);
+    struct adtls_daemon daemon = adtls_daemon_of(unbound);
+    configure(&daemon, true);
     fresh_from_setup = true;
     /* A reload may turn adtls on, and by then the monitor is out of reach. */
-    if (!cfg->adtls->enable && cfg->chrootdir && cfg->chrootdir[0])
-        load_monitor(daemon);
+    if (!daemon.options->enable && adtls_config_has_chroot(daemon.cfg))
+        load_monitor(&daemon);
 }
 
 /* A full reload has just freed every slot's buffers. The new ones are mostly never touched, but
  * land on pages that were, so without this each reload would leave more of the heap resident. */
-static void return_free_memory(const struct daemon *daemon)
+static void return_free_memory(const struct adtls_daemon *daemon)
 {
 #ifdef __GLIBC__
-    if (daemon->cfg->adtls->enable && !daemon->fast_reload_thread)
+    if (daemon->options->enable && !daemon->in_fast_reload)
         malloc_trim(0);
 #else
     (void)daemon;
 #endif
 }
 
-void adtls_hook_configure(struct daemon *daemon)
+void adtls_hook_configure(struct daemon *unbound)
 {
-    return_free_memory(daemon);
+    struct adtls_daemon daemon = adtls_daemon_of(unbound);
+    return_free_memory(&daemon);
     if (!fresh_from_setup)
-        configure(daemon, false);
+        configure(&daemon, false);
     else if (policy)
-        start_threads(daemon);
+        start_threads(&daemon);
     fresh_from_setup = false;
     if (policy) {
-        adtls_install_callbacks(daemon->listen_dot_sslctx, policy);
-        adtls_install_callbacks(daemon->listen_doh_sslctx, policy);
+        adtls_tls_install(daemon.dot_context, policy->tls);
+        adtls_tls_install(daemon.doh_context, policy->tls);
     }
 }
 
 int adtls_hook_has_ticket_keys(void)
 {
-    return policy && policy->tickets.count > 0;
+    return policy && adtls_tls_service_summary(policy->tls).ticket_keys > 0;
 }
 
 void adtls_hook_shutdown(void)
@@ -192,5 +170,5 @@ void adtls_hook_shutdown(void)
     bool monitor_ended = adtls_monitor_unload(&runtime->monitor);
     if (adtls_exporter_stop(&runtime->exporter) && monitor_ended && runtime->shared)
         munmap(runtime->shared, sizeof *runtime->shared);
-    publish(NULL);
+    adtls_publish_policy(policy = NULL);
 }

@@ -1,0 +1,58 @@
+/* The server's side of a handshake, a step at a time. */
+#pragma once
+
+#include "tls/plan.h"
+#include "tls/service.h"
+
+/* Kept from one step to the next. It starts zeroed. */
+struct adtls_handshake {
+    bool is_planned;
+    enum adtls_certificates certificates;
+};
+
+enum adtls_handshake_outcome {
+    ADTLS_HANDSHAKE_DONE,
+    ADTLS_HANDSHAKE_WANTS_READ,
+    ADTLS_HANDSHAKE_WANTS_WRITE,
+    ADTLS_HANDSHAKE_SUSPENDED_AT_HELLO,
+    ADTLS_HANDSHAKE_SUSPENDED_AT_SIGNATURE,
+    ADTLS_HANDSHAKE_REFUSED, /* for its groups */
+    ADTLS_HANDSHAKE_FAILED,
+};
+
+struct adtls_handshake_step {
+    /* From the caller. A permission that is lacking suspends the handshake before that work. */
+    struct adtls_handshake *handshake;
+    const struct adtls_tls_service *service;
+    const struct adtls_options *options;
+    struct adtls_verdict verdict;
+    struct adtls_address client;
+    bool may_read_hello, may_sign;
+
+    /* For the caller. In a dry run the plan is made, and not applied. */
+    bool made_plan;
+    struct adtls_plan plan;
+    struct adtls_tls_failure {
+        int kind; /* 0 unless TLS itself went wrong */
+        unsigned long code;
+    } failure;
+};
+
+/* The callbacks find all they need through each connection, so they outlast a reload. */
+void adtls_tls_install(struct ssl_ctx_st *context, const struct adtls_tls_service *service);
+
+/* One ticket instead of two, and no search for a certificate chain. */
+void adtls_handshake_make_lean(struct ssl_st *tls);
+enum adtls_handshake_outcome adtls_handshake_advance(struct ssl_st *tls,
+                                                     struct adtls_handshake_step *step);
+bool adtls_handshake_has_begun(const struct ssl_st *tls);
+bool adtls_handshake_is_finished(const struct ssl_st *tls);
+
+struct adtls_agreement {
+    bool resumed, by_second_certificate, is_http2;
+    enum adtls_counter suite, group;
+};
+
+/* Of a finished handshake. */
+struct adtls_agreement adtls_handshake_agreement(struct ssl_st *tls,
+                                                 const struct adtls_tls_service *service);
