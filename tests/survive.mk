@@ -54,8 +54,15 @@ build/fuzz/unbound.a: daemon
 		'archive: ; $$(AR) qcs $(CURDIR)/$@ $$(patsubst %.lo,%.o,$$(filter-out adtls-%,$$(DAEMON_OBJ_LINK)))'
 	@objcopy --localize-symbol=main $@
 
+# A patch adds this parser to Unbound, so it is ours and is instrumented too.
+build/fuzz/doh_target.o: build/src/adtls.unpacked | daemon fuzz-runtime
+	@mkdir -p $(@D)
+	@clang $(FUZZ_CFLAGS) -c build/src/adtls/util/doh_target.c -o $@
+
+build/fuzz/fuzz_doh_target: build/fuzz/doh_target.o
+
 build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/tests/fuzz/fuzz.o $(FUZZ_LIBRARIES)
-	@clang $(SANITIZE) -fsanitize=fuzzer -Wl,--start-group $^ -Wl,--end-group \
+	@clang $(SANITIZE) -fsanitize=fuzzer $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
 		-lssl -lcrypto -levent -lnghttp2 -lprotobuf-c -ldl -lm -o $@
 
 -include $(wildcard build/fuzz/*/*/*.d build/fuzz/plugin/unbound/*/*.d)
