@@ -38,6 +38,13 @@ static bool meets_security_level(const struct adtls_certificate *second, SSL_CTX
     return meets;
 }
 
+/* The first certificate may have been renewed with other names or another type of key. */
+static bool still_fits(const struct adtls_certificate *second, X509 *first)
+{
+    struct adtls_error ignored;
+    return first && second->leaf && adtls_certificate_can_stand_in(first, second->leaf, &ignored);
+}
+
 static bool load_second_certificate(struct adtls_steering *steering,
                                     const struct adtls_tls_inputs *inputs,
                                     const struct adtls_tls_service *before,
@@ -49,7 +56,7 @@ static bool load_second_certificate(struct adtls_steering *steering,
                                        error)) {
         if (inputs->starting)
             return false;
-        if (before && context)
+        if (before && still_fits(&before->steering.second, first))
             steering->second = adtls_certificate_share(&before->steering.second);
         log_with_outcome(inputs, "", error,
                          steering->second.leaf ? "the old second certificate stays"
