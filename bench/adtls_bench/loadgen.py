@@ -34,7 +34,7 @@ __all__ = [
 ]
 
 Transport = Literal["udp", "tcp", "dot", "doh"]
-Mode = Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello"]
+Mode = Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello"]
 
 _STOP_GRACE_SECONDS = 10
 
@@ -97,6 +97,10 @@ class Population:
     ca_file: Path | None = None
     doh_path: str | None = None
     doh_get: bool = False
+    doh_window: int | None = None
+    repeat: int | None = None
+    never_read: bool = False
+    key_updates: int | None = None
 
     def arguments(self) -> Iterator[str]:
         yield f"--population={self.name}"

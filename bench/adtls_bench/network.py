@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import functools
 import os
 import random
 import resource
@@ -20,6 +21,8 @@ from adtls_bench import paths
 from adtls_bench.errors import BenchError
 
 LOOPBACK = "127.0.0.1"
+LOOPBACK_6 = "::1"
+SOURCES_6 = "fd00::/8"  # what clients in the lab's namespace may send from
 _ENTERED = "ADTLS_BENCH_NAMESPACE"  # holds the pid that entered, so that no child inherits it
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _PORTS = range(20_000, 32_000)  # below the ephemeral range, so no client takes one meanwhile
@@ -40,6 +43,23 @@ def enter_namespace(arguments: Sequence[str]) -> bool:
             sys.stdout.flush()
             os.execv(prefix[0], [*prefix, sys.executable, "-m", "adtls_bench", *arguments])
     return False
+
+
+@functools.cache
+def provide_ipv6_sources() -> str | None:
+    """Makes SOURCES_6 local, as 127.0.0.0/8 is. Only for the lab's own namespace.
+
+    Gives the cause if that cannot be done.
+    """
+    route = [paths.require_program("ip"), "-6", "route", "add", "local", SOURCES_6, "dev", "lo"]
+    try:
+        Path("/proc/sys/net/ipv6/ip_nonlocal_bind").write_text("1")
+        subprocess.run(route, capture_output=True, text=True, check=True)
+    except OSError as error:
+        return f"{error.filename}: {error.strerror}"
+    except subprocess.CalledProcessError as error:
+        return str(error.stderr).strip()
+    return None
 
 
 def loopback_traffic() -> tuple[int, int]:

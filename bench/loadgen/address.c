@@ -33,6 +33,38 @@ socklen_t address_size(const union address *address)
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }
 
+static void divide_v4(struct sources *sources)
+{
+    uint32_t size = UINT32_C(1) << (32 - sources->prefix_bits);
+    uint32_t first = ntohl(sources->first.v4.sin_addr.s_addr) & ~(size - 1);
+    sources->networks = size > 256 ? size / 256 : 1;
+    sources->hosts = size / sources->networks;
+    if (sources->hosts > 2) { /* leave out the network and broadcast addresses */
+        sources->hosts -= 2;
+        first++;
+    }
+    sources->first.v4.sin_addr.s_addr = htonl(first);
+}
+
+static uint32_t at_most_bits(int bits, int most)
+{
+    return UINT32_C(1) << (bits < 0 ? 0 : bits > most ? most : bits);
+}
+
+/* Uses at most 2^24 networks, and 2^16 hosts in each. */
+static void divide_v6(struct sources *sources)
+{
+    uint8_t *bytes = sources->first.v6.sin6_addr.s6_addr;
+    for (int bit = sources->prefix_bits; bit < 128; bit++)
+        bytes[bit / 8] &= (uint8_t) ~(0x80 >> bit % 8);
+    sources->networks = at_most_bits(64 - sources->prefix_bits, 24);
+    sources->hosts = at_most_bits(128 - sources->prefix_bits, 16);
+    if (sources->hosts > 2) { /* leave out the routers' anycast address */
+        sources->hosts--;
+        bytes[15]++;
+    }
+}
+
 bool sources_parse(struct sources *sources, const char *text)
 {
     char host[INET6_ADDRSTRLEN] = {0};
@@ -48,18 +80,24 @@ bool sources_parse(struct sources *sources, const char *text)
 
     char *end;
     long bits = strtol(text + length + 1, &end, 10);
-    if (*end || bits < 8 || bits > 32 || sources->first.any.sa_family != AF_INET)
+    bool v4 = sources->first.any.sa_family == AF_INET;
+    if (*end || bits < (v4 ? 8 : 16) || bits > (v4 ? 32 : 128))
         return false;
-    uint32_t size = UINT32_C(1) << (32 - bits);
-    uint32_t first = ntohl(sources->first.v4.sin_addr.s_addr) & ~(size - 1);
-    sources->networks = size > 256 ? size / 256 : 1;
-    sources->hosts = size / sources->networks;
-    if (sources->hosts > 2) { /* leave out the network and broadcast addresses */
-        sources->hosts -= 2;
-        first++;
-    }
-    sources->first.v4.sin_addr.s_addr = htonl(first);
+    sources->prefix_bits = (int)bits;
+    if (v4)
+        divide_v4(sources);
+    else
+        divide_v6(sources);
     return true;
+}
+
+/* The turn's lowest bit becomes the network's highest, so a few clients already lie far apart. */
+static void pick_v6(const struct sources *sources, uint64_t turn, uint8_t *bytes)
+{
+    uint64_t network = turn % sources->networks;
+    for (int bit = sources->prefix_bits; network > 0; bit++, network >>= 1)
+        bytes[bit / 8] |= (uint8_t)((network & 1) << (7 - bit % 8));
+    write_u16(bytes + 14, read_u16(bytes + 14) + turn / sources->networks % sources->hosts);
 }
 
 union address sources_pick(const struct sources *sources, uint64_t turn)
@@ -69,6 +107,8 @@ union address sources_pick(const struct sources *sources, uint64_t turn)
         uint64_t offset =
             turn % sources->networks * 256 + turn / sources->networks % sources->hosts;
         address.v4.sin_addr.s_addr = htonl(ntohl(address.v4.sin_addr.s_addr) + (uint32_t)offset);
+    } else {
+        pick_v6(sources, turn, address.v6.sin6_addr.s6_addr);
     }
     return address;
 }

@@ -14,8 +14,9 @@ union address {
 
 struct sources {
     union address first;
-    uint32_t networks; /* /24s; 0 leaves the choice to the kernel */
-    uint32_t hosts;    /* in each of them */
+    uint32_t networks; /* /24s or /64s; 0 leaves the choice to the kernel */
+    int prefix_bits;
+    uint32_t hosts; /* in each of them */
 };
 
 bool address_parse(union address *address, const char *text, int port);
@@ -25,7 +26,7 @@ socklen_t address_size(const union address *address);
 bool sources_parse(struct sources *sources, const char *text);
 /* Sets errno when it says no. */
 bool sources_are_local(const struct sources *sources);
-/* Goes through every /24 before it comes back to one, and then takes its next host. */
+/* Goes through every /24 or /64 before it comes back to one, and then takes its next host. */
 union address sources_pick(const struct sources *sources, uint64_t turn);
 
 #endif

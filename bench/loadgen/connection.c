@@ -1,10 +1,10 @@
 #include "connection.h"
 
 #include "datagram.h"
+#include "sockets.h"
 
 #include <errno.h>
 #include <event2/event.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +17,8 @@ static void on_socket_event(evutil_socket_t fd, short what, void *argument);
 static void prepare_tls(struct connection_owner *owner, const struct population_settings *settings)
 {
     tls_client_init(&owner->tls, settings, &connection_output);
+    if (settings->key_updates)
+        key_updates_enable(owner->tls.context);
     const char *host = settings->server_name ? settings->server_name : settings->address;
     snprintf(owner->authority, sizeof owner->authority, strchr(host, ':') ? "[%s]:%d" : "%s:%d",
              host, settings->port);
@@ -25,7 +27,8 @@ static void prepare_tls(struct connection_owner *owner, const struct population_
     SSL *trial = tls_open(&owner->tls);
     if (tls_handshake(trial, &cause) == TLS_ENDED)
         reject_population(settings, "no client hello can be made of these settings: %s", cause);
-    buffer_append(&owner->half_hello, connection_output.data, connection_output.size / 2);
+    buffer_append(&owner->hello, connection_output.data,
+                  connection_output.size / (settings->mode == MODE_HALF_HELLO ? 2 : 1));
     connection_output.size = 0;
     tls_close(trial, false);
 }
@@ -36,13 +39,13 @@ void connection_owner_prepare(struct connection_owner *owner,
     if (uses_tls(settings))
         prepare_tls(owner, settings);
     else
-        buffer_append(&owner->half_hello, "", 1); /* half of the length field */
+        buffer_append(&owner->hello, "", 1); /* half of the length field */
 }
 
 void connection_owner_release(struct connection_owner *owner)
 {
     tls_client_release(&owner->tls);
-    buffer_release(&owner->half_hello);
+    buffer_release(&owner->hello);
 }
 
 struct connection *connection_new(struct connection_owner *owner, struct exchange *exchange)
@@ -71,20 +74,9 @@ static void count(struct connection *connection, enum counter counter, size_t am
     stats_count(&exchange->stats, exchange->now, counter, amount);
 }
 
-static void enable(int fd, int level, int option)
-{
-    setsockopt(fd, level, option, &(int){1}, sizeof(int));
-}
-
-static bool is_shortage(int error)
-{
-    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
-           error == EADDRNOTAVAIL || error == EADDRINUSE || error == EAGAIN;
-}
-
 static void connection_fail(struct connection *connection, int error)
 {
-    connection_close(connection, is_shortage(error) ? ENDING_SHORTAGE : ENDING_LOST,
+    connection_close(connection, socket_is_shortage(error) ? ENDING_SHORTAGE : ENDING_LOST,
                      strerror(error));
 }
 
@@ -105,8 +97,7 @@ static void close_socket(struct connection *connection, enum ending ending)
             send(connection->fd, connection_output.data, connection_output.size, MSG_NOSIGNAL) > 0)
             count(connection, BYTES_SENT, connection_output.size);
         if (!settings->graceful_close)
-            setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                       sizeof(struct linger));
+            socket_reset_on_close(connection->fd);
     }
     event_del(connection->readable);
     event_del(connection->writable);
@@ -120,7 +111,8 @@ void connection_close(struct connection *connection, enum ending ending, const c
     if (connection->doh.session)
         doh_close(&connection->doh);
     if (connection->ssl)
-        tls_close(connection->ssl, was_ready && ending == ENDING_FINISHED);
+        tls_close(connection->ssl, was_ready && ending == ENDING_FINISHED &&
+                                       !connection->pipeline.exchange->settings->key_updates);
     if (connection->fd >= 0)
         close_socket(connection, ending);
     connection->ssl = NULL;
@@ -178,6 +170,14 @@ static bool write_queries(struct connection *connection)
     return !connection->ssl || tls_write(connection->ssl, out->data, out->size);
 }
 
+static void send_key_updates(struct connection *connection)
+{
+    if (!key_updates_write(&connection->key_updates, connection->ssl, &connection_output))
+        connection_close(connection, ENDING_LOST, "key updates need AES-GCM or ChaCha20");
+    else if (flush(connection) && connection->key_updates.left > 0)
+        event_add(connection->writable, NULL);
+}
+
 void connection_serve(struct connection *connection)
 {
     const struct population_settings *settings = connection->pipeline.exchange->settings;
@@ -197,7 +197,10 @@ void connection_serve(struct connection *connection)
     /* While the server does not read, queries wait in line, where they can still time out. */
     if (connection->unsent.size > 0 && (!flush(connection) || connection->unsent.size > 0))
         return;
-    if (connection->state == CONNECTION_READY && !stalls(settings) && !write_queries(connection))
+    if (connection->state == CONNECTION_READY && connection->key_updates.left > 0)
+        send_key_updates(connection);
+    else if (connection->state == CONNECTION_READY && !stalls(settings) &&
+             !write_queries(connection))
         connection_close(connection, ENDING_LOST, "the server ended the session");
     else
         flush(connection);
@@ -218,9 +221,11 @@ static void become_ready(struct connection *connection)
         if (settings->transport == TRANSPORT_DOH)
             doh_open(&connection->doh, &connection->pipeline, connection->owner->authority);
     }
+    if (settings->never_read)
+        event_del(connection->readable);
     if (settings->mode == MODE_HALF_HELLO)
-        buffer_append(&connection_output, connection->owner->half_hello.data,
-                      connection->owner->half_hello.size);
+        buffer_append(&connection_output, connection->owner->hello.data,
+                      connection->owner->hello.size);
     connection->state = CONNECTION_READY;
     connection->owner->on_ready(connection);
 }
@@ -279,14 +284,6 @@ static void take_records(struct connection *connection, const uint8_t *data, siz
         connection_close(connection, ENDING_LOST, cause);
 }
 
-static bool syn_carried_data(int fd)
-{
-    struct tcp_info info;
-    socklen_t size = sizeof info;
-    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-           (info.tcpi_options & TCPI_OPT_SYN_DATA);
-}
-
 static void receive(struct connection *connection)
 {
     static uint8_t data[128 * 1024];
@@ -301,7 +298,7 @@ static void receive(struct connection *connection)
     }
     connection->pipeline.exchange->now = clock_now();
     count(connection, BYTES_RECEIVED, (size_t)size);
-    if (settings->fast_open && !connection->heard_from && syn_carried_data(connection->fd))
+    if (settings->fast_open && !connection->heard_from && socket_syn_carried_data(connection->fd))
         count(connection, FAST_OPENS, 1);
     connection->heard_from = true;
     if (connection->ssl)
@@ -310,12 +307,22 @@ static void receive(struct connection *connection)
         take_stream(connection, data, (size_t)size);
 }
 
+/* It never becomes ready, and so is given up at the deadline. */
+static void send_only_hello(struct connection *connection)
+{
+    const struct buffer *hello = &connection->owner->hello;
+    buffer_append(&connection_output, hello->data, hello->size);
+    connection->state = CONNECTION_HANDSHAKING;
+}
+
 static void finish_connecting(struct connection *connection)
 {
     int error = 0;
     getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error)
         connection_fail(connection, error);
+    else if (connection->pipeline.exchange->settings->mode == MODE_FULL_HELLO)
+        send_only_hello(connection);
     else
         become_ready(connection);
 }
@@ -340,28 +347,12 @@ static void on_socket_event(evutil_socket_t fd, short what, void *argument)
 static int connect_socket(struct connection *connection)
 {
     const struct population_settings *settings = connection->pipeline.exchange->settings;
-    bool datagrams = settings->transport == TRANSPORT_UDP;
-    int fd = socket(settings->server.any.sa_family,
-                    (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
-    if (fd < 0)
-        return errno;
-    connection->fd = fd;
-    if (!datagrams)
-        enable(fd, IPPROTO_TCP, TCP_NODELAY);
-    else if (!connection->single_query)
+    int error = socket_connect(&connection->fd, settings, connection->source_turn);
+    if (error)
+        return error;
+    int fd = connection->fd;
+    if (settings->transport == TRANSPORT_UDP && !connection->single_query)
         datagram_widen_buffer(fd);
-    if (settings->fast_open)
-        enable(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT);
-    if (settings->sources.networks) {
-        /* With the port chosen at connect, each source address has the whole range. */
-        enable(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
-        union address source = sources_pick(&settings->sources, connection->source_turn);
-        if (bind(fd, &source.any, address_size(&source)) != 0)
-            return errno;
-    }
-    if (connect(fd, &settings->server.any, address_size(&settings->server)) != 0 &&
-        errno != EINPROGRESS)
-        return errno;
 
     struct event_base *events = connection->owner->events;
     event_assign(connection->readable, events, fd, EV_READ | EV_PERSIST, on_socket_event,
@@ -385,6 +376,9 @@ void connection_open(struct connection *connection)
         /* On loopback the connection is up by now, so the hello need not wait for an event. */
         connection->state = CONNECTION_HANDSHAKING;
         connection->ssl = tls_open(&connection->owner->tls);
+        if (settings->key_updates)
+            key_updates_attach(&connection->key_updates, connection->ssl,
+                               (size_t)settings->key_updates);
         advance_handshake(connection);
     } else {
         event_add(connection->writable, NULL);

@@ -3,6 +3,7 @@
 #define LOADGEN_CONNECTION_H
 
 #include "doh.h"
+#include "key_updates.h"
 #include "tls.h"
 
 enum connection_state {
@@ -25,7 +26,7 @@ TAILQ_HEAD(connection_list, connection);
 struct connection_owner {
     struct event_base *events;
     struct tls_client tls;
-    struct buffer half_hello;
+    struct buffer hello; /* as much of one as a stalling client sends */
     char authority[MAX_NAME + 16];
     void (*on_ready)(struct connection *connection);
     void (*on_closed)(struct connection *connection, bool was_ready, enum ending ending,
@@ -43,6 +44,7 @@ struct connection {
     struct event *readable, *writable;
     SSL *ssl;
     struct doh doh;
+    struct key_updates key_updates;
     struct buffer unsent;  /* what the kernel did not take */
     struct buffer partial; /* the start of an answer */
     bool heard_from;

@@ -7,7 +7,6 @@
 #define MEDIA_TYPE "application/dns-message"
 
 enum {
-    RECEIVE_WINDOW = 1 << 30, /* so large that flow control never holds the server back */
     MAX_PATH = MAX_DOH_PATH + sizeof "?dns=" + 4 * (MAX_QUERY / 3 + 1),
 };
 
@@ -87,11 +86,11 @@ void doh_open(struct doh *doh, struct pipeline *pipeline, const char *authority)
     pipeline->transport = doh;
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, RECEIVE_WINDOW},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)pipeline->exchange->settings->doh_window},
     };
     if (nghttp2_session_client_new2(&doh->session, callbacks, doh, options) != 0 ||
         nghttp2_submit_settings(doh->session, 0, settings, COUNT_OF(settings)) != 0 ||
-        nghttp2_session_set_local_window_size(doh->session, 0, 0, RECEIVE_WINDOW) != 0)
+        nghttp2_session_set_local_window_size(doh->session, 0, 0, MAX_DOH_WINDOW) != 0)
         die(EXIT_FAILURE, "out of memory");
 }
 

@@ -20,6 +20,19 @@ void exchange_release(struct exchange *exchange)
     stats_release(&exchange->stats);
 }
 
+static void next_question(struct exchange *exchange, struct question *question)
+{
+    if (exchange->repeats_left > 0) {
+        exchange->repeats_left--;
+        *question = exchange->repeated;
+        return;
+    }
+    query_file_next(&exchange->questions, question);
+    exchange->repeats_left = exchange->settings->repeat - 1;
+    if (exchange->repeats_left > 0)
+        exchange->repeated = *question;
+}
+
 void exchange_ask(struct pipeline *pipeline, int64_t due)
 {
     struct exchange *exchange = pipeline->exchange;
@@ -33,7 +46,7 @@ void exchange_ask(struct pipeline *pipeline, int64_t due)
     query->sent = query->doh.status_ok = false;
     query->doh.stream = 0;
     query->doh.request_bytes_sent = query->doh.body.size = 0;
-    query_file_next(&exchange->questions, &query->question);
+    next_question(exchange, &query->question);
     TAILQ_INSERT_TAIL(&exchange->outstanding, query, by_due);
     TAILQ_INSERT_TAIL(&pipeline->waiting, query, in_line);
     exchange->outstanding_count++;

@@ -14,6 +14,8 @@ struct exchange {
     int64_t begin, end; /* of its activity, warm-up included; NEVER during set-up */
     struct stats stats;
     struct query_file questions;
+    struct question repeated;
+    int repeats_left;
     int64_t recent_latency; /* a moving average */
 
     struct query_list outstanding; /* oldest first, which is also the order of their deadlines */

@@ -183,7 +183,7 @@ static int64_t open_waiting_connections(struct population *population)
 static void admit_newcomer(struct population *population, int64_t due)
 {
     const struct population_settings *settings = population->exchange.settings;
-    if (settings->mode == MODE_HOARD &&
+    if (accumulates(settings) &&
         population->opening_count + population->ready_count >= (size_t)settings->connections)
         return;
     struct connection *connection = TAILQ_FIRST(&population->spare);

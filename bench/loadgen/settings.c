@@ -13,8 +13,8 @@
 #define MAX_RATE 1e7
 
 const char *const transport_names[] = {"udp", "tcp", "dot", "doh", NULL};
-const char *const mode_names[] = {"persistent", "per-query",  "idle", "hoard",
-                                  "silent",     "half-hello", NULL};
+const char *const mode_names[] = {"persistent", "per-query",  "idle",       "hoard",
+                                  "silent",     "half-hello", "full-hello", NULL};
 static const char *const tls_version_names[] = {"either", "1.2", "1.3", NULL};
 
 enum kind {
@@ -69,6 +69,7 @@ static const struct flag flags[] = {
     {"mode", CHOICE, EACH(mode), ONE_OF(mode_names), "(persistent)"},
     {"queries", TEXT, EACH(queries), ANY, "file of 'name type' lines"},
     {"once", SWITCH, EACH(once), ANY, "ask each query once; the window ends with the last"},
+    {"repeat", WHOLE, EACH(repeat), RANGE(1, 1000), "ask each name this often in a row (1)"},
     {"latencies", TEXT, EACH(latencies), ANY, "file for each answer's latency, in microseconds"},
     {"connections", WHOLE, EACH(connections), RANGE(1, 1000000), "how many (1; hoard: 10000)"},
     {"in-flight", WHOLE, EACH(in_flight), RANGE(1, MAX_IN_FLIGHT), "queries on one connection"},
@@ -78,10 +79,11 @@ static const struct flag flags[] = {
     {"start", TIME, EACH(start), RANGE(0, MAX_SECONDS), "from the window's start (0)"},
     {"stop", TIME, EACH(stop), RANGE(0, MAX_SECONDS), "from the window's start (its end)"},
     {"deadline", TIME, EACH(deadline), RANGE(0.001, 600), "give up after this long (2)"},
-    {"source", TEXT, EACH(source), ANY, "own address, or IPv4 prefix such as 127.16.0.0/12"},
+    {"source", TEXT, EACH(source), ANY, "own address, or a prefix such as 127.16.0.0/12"},
     {"reconnect-delay", TIME, EACH(reconnect_delay), RANGE(0, MAX_SECONDS), "after a loss (0.1)"},
     {"no-reconnect", SWITCH, EACH(no_reconnect), ANY, "do not replace a lost connection"},
     {"graceful-close", SWITCH, EACH(graceful_close), ANY, "end with FIN, not with a reset"},
+    {"never-read", SWITCH, EACH(never_read), ANY, "leave all answers unread"},
     {"fast-open", SWITCH, EACH(fast_open), ANY, "use TCP Fast Open"},
     {"random-subdomains", REAL, EACH(random_subdomains), RANGE(0, 1), "share with a new label"},
     {"dnssec-ok", SWITCH, EACH(dnssec_ok), ANY, "set DO"},
@@ -94,6 +96,7 @@ static const struct flag flags[] = {
     {"resume", SWITCH, EACH(resume), ANY, "resume TLS sessions"},
     {"single-use-tickets", SWITCH, EACH(single_use_tickets), ANY, "use each ticket only once"},
     {"record-per-query", SWITCH, EACH(record_per_query), ANY, "DoT: no shared TLS records"},
+    {"key-updates", WHOLE, EACH(key_updates), RANGE(1, 1e9), "idle: send so many TLS key updates"},
     {"tls-version", CHOICE, EACH(tls_version), ONE_OF(tls_version_names), "(either)"},
     {"suites", TEXT, EACH(suites), ANY, "TLS 1.3 suites, with colons"},
     {"ciphers", TEXT, EACH(ciphers), ANY, "TLS 1.2 ciphers"},
@@ -103,6 +106,7 @@ static const struct flag flags[] = {
     {"ca-file", TEXT, EACH(ca_file), ANY, "verify the server against these certificates"},
     {"doh-path", TEXT, EACH(doh_path), ANY, "(/dns-query)"},
     {"doh-get", SWITCH, EACH(doh_get), ANY, "use GET, not POST"},
+    {"doh-window", WHOLE, EACH(doh_window), RANGE(0, MAX_DOH_WINDOW), "bytes a stream may receive"},
 };
 
 void reject_population(const struct population_settings *population, const char *format, ...)
@@ -204,6 +208,8 @@ static void add_population(struct settings *settings, const char *name)
         .reconnect_delay = 100 * MILLISECOND,
         .expect_rcodes = "NOERROR,NXDOMAIN",
         .doh_path = "/dns-query",
+        .doh_window = MAX_DOH_WINDOW,
+        .repeat = 1,
     };
 }
 

@@ -14,6 +14,7 @@ enum {
     MAX_IN_FLIGHT = 30000, /* under half of the 65,536 IDs, so a free one is always near */
     MAX_PADDING = 1024,
     MAX_DOH_PATH = 512,
+    MAX_DOH_WINDOW = 1 << 30, /* so large that flow control never holds the server back */
 };
 
 enum transport {
@@ -29,7 +30,8 @@ enum mode {
     MODE_IDLE,
     MODE_HOARD,
     MODE_SILENT,
-    MODE_HALF_HELLO
+    MODE_HALF_HELLO,
+    MODE_FULL_HELLO
 };
 
 enum tls_version {
@@ -45,14 +47,15 @@ struct population_settings {
     const char *name, *address, *source, *queries, *expect_rcodes, *expect_address;
     const char *suites, *ciphers, *groups, *signature_algorithms, *server_name, *ca_file, *doh_path;
     int transport, mode, tls_version;
-    int port, connections, in_flight, padding;
+    int port, connections, in_flight, padding, repeat, key_updates;
+    int doh_window;
     double rate, random_subdomains;
     struct schedule schedule; /* empty in a closed loop */
     int64_t start, stop, deadline, reconnect_delay;
     bool even_arrivals, no_reconnect, graceful_close, fast_open;
     bool dnssec_ok, checking_disabled, no_recursion, no_edns;
     bool resume, single_use_tickets, record_per_query, doh_get;
-    bool once;
+    bool once, never_read;
     const char *latencies;
 
     /* Derived by settings_complete. */
@@ -98,7 +101,14 @@ static inline bool is_open_loop(const struct population_settings *population)
 /* Such clients take a slot and never finish a handshake. */
 static inline bool stalls(const struct population_settings *population)
 {
-    return population->mode == MODE_SILENT || population->mode == MODE_HALF_HELLO;
+    return population->mode == MODE_SILENT || population->mode == MODE_HALF_HELLO ||
+           population->mode == MODE_FULL_HELLO;
+}
+
+/* Arrivals add to the connections that it holds, up to --connections. */
+static inline bool accumulates(const struct population_settings *population)
+{
+    return population->mode == MODE_HOARD || population->mode == MODE_FULL_HELLO;
 }
 
 /* Each arrival is a new connection, not a query on one of a fixed set. */

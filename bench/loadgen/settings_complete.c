@@ -25,7 +25,9 @@ static void check_combinations(const struct population_settings *p)
         {asks && !p->queries, "--queries is missing"},
         {p->rate >= 0 && p->schedule.count > 0, "give --rate or --phase, not both"},
         {p->mode == MODE_HOARD && !paced, "--mode hoard needs --rate or --phase"},
-        {paced && !asks && p->mode != MODE_HOARD, "this mode takes --connections, and no rate"},
+        {p->mode == MODE_FULL_HELLO && !(paced && uses_tls(p)),
+         "--mode full-hello needs --rate or --phase, and --transport dot or doh"},
+        {paced && !asks && !accumulates(p), "this mode takes --connections, and no rate"},
         {paced && p->mode == MODE_PER_QUERY && p->connections,
          "with a rate, --mode per-query opens as many connections as it needs: drop --connections"},
         {p->once && (paced || p->mode != MODE_PERSISTENT),
@@ -35,6 +37,14 @@ static void check_combinations(const struct population_settings *p)
         {p->fast_open && (p->transport == TRANSPORT_UDP || stalls(p) || !p->queries),
          "--fast-open needs TCP connections that carry queries"},
         {tunes_tls && !uses_tls(p), "TLS settings need --transport dot or doh"},
+        {p->key_updates && (p->mode != MODE_IDLE || p->transport != TRANSPORT_DOT || p->queries ||
+                            p->tls_version != TLS_ONLY_1_3),
+         "--key-updates needs --mode idle, --transport dot, --tls-version 1.3 and no --queries"},
+        {p->never_read && (p->transport == TRANSPORT_UDP || p->mode != MODE_PERSISTENT),
+         "--never-read needs --mode persistent, and connections"},
+        {p->doh_window != MAX_DOH_WINDOW && p->transport != TRANSPORT_DOH,
+         "--doh-window needs --transport doh"},
+        {p->once && p->repeat > 1, "give --once or --repeat, not both"},
         {p->single_use_tickets && !p->resume, "--single-use-tickets needs --resume"},
         {p->no_edns && (p->dnssec_ok || p->padding), "--dnssec-ok and --padding need EDNS"},
         {p->stop <= p->start, "--stop must be later than --start"},
@@ -60,7 +70,9 @@ static void resolve_addresses(struct population_settings *p, bool allow_remote)
     if (!p->source)
         return;
     if (!sources_parse(&p->sources, p->source))
-        reject_population(p, "--source: '%s' is not an address, or an IPv4 prefix of /8 to /32",
+        reject_population(p,
+                          "--source: '%s' is not an address, an IPv4 prefix of /8 to /32, or an "
+                          "IPv6 prefix of /16 to /128",
                           p->source);
     if (p->sources.first.any.sa_family != p->server.any.sa_family)
         reject_population(p, "--source and --address are of different families");
@@ -96,7 +108,7 @@ static void complete_population(struct population_settings *p, const struct sett
     if (p->rate >= 0)
         schedule_add(&p->schedule,
                      (struct phase){to_seconds(p->stop - p->start), p->rate, p->rate});
-    if (!p->connections && p->mode == MODE_HOARD)
+    if (!p->connections && accumulates(p))
         p->connections = DEFAULT_HOARD;
     if (!p->connections && !connects_on_arrival(p))
         p->connections = 1;
