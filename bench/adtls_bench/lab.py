@@ -1,6 +1,7 @@
 """The world that the servers under test resolve in: one NSD for each zone, on loopback."""
 
 import os
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -69,8 +70,8 @@ class Lab:
         """So far, by leaf zone. A zone whose server does not tell is left out."""
         counts = {}
         for zone in self.zones[2:]:
-            socket = self.folder / f"{zone.address}.control"
-            if stats := control.stats(socket, control.NSD, _STATS_SECONDS):
+            path = self.folder / f"{zone.address}.control"
+            if stats := control.stats(path, control.NSD, _STATS_SECONDS):
                 counts[zone.name.rstrip(".")] = Served(
                     int(stats.get("num.queries", 0)), int(stats.get("num.rcode.NXDOMAIN", 0))
                 )
@@ -93,16 +94,22 @@ def running(
         f"{zones.ROOT_SERVER} {zones.TTL} A {files[0].address}\n"
     )
     delays = {f"{zone.name}.": zone.delay for zone in leaves if zone.delay}
+    silent = {f"{zone.name}." for zone in leaves if zone.silent}
     with ExitStack() as stack:
         for zone in files:
             conf = folder / f"{zone.address}.conf"
-            address = _behind_relay(zone) if zone.name in delays else zone.address
+            address = _behind_relay(zone) if zone.name in {*delays, *silent} else zone.address
             conf.write_text(_nsd_conf(zone, address, lab))
             command = [str(nsd.program), "-d", "-c", str(conf)]
             child = Child(f"NSD for {zone.name}", command, conf.with_suffix(".log"), cpus, nsd.env)
             lab.daemons.append(stack.enter_context(child))
         relays = []
         for zone, child in zip(files, lab.daemons, strict=True):
+            if zone.name in silent:
+                # Without a socket the kernel would reply, with an ICMP error.
+                unread = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+                unread.bind((zone.address, lab.port))
+                continue
             if zone.name in delays:
                 child = stack.enter_context(_relay(zone, delays[zone.name], lab, cpus))
                 relays.append(child)

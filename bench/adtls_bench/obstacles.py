@@ -3,7 +3,7 @@
 import dataclasses
 import resource
 
-from adtls_bench import link
+from adtls_bench import link, network
 from adtls_bench.errors import BenchError
 from adtls_bench.plan import Plan
 from adtls_bench.scenario import Case
@@ -15,7 +15,8 @@ def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
     """The plan without the optional cases that cannot run here, and notes that say why."""
     left_out: dict[str, list[str]] = {}
     for case in plan.cases:
-        if cause := _obstacle(case, isolated):
+        in_lab = any(step.case is case and not step.server.address for step in plan.steps)
+        if cause := (in_lab and _ipv6_obstacle(case, isolated)) or _obstacle(case, isolated):
             if not case.optional:
                 raise BenchError(f"{case.name} cannot run: {cause}")
             left_out.setdefault(cause, []).append(case.name)
@@ -26,6 +27,15 @@ def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
         raise BenchError("\n".join(["nothing is left to run", *notes]))
     cases = [case for case in plan.cases if case.name not in names]
     return dataclasses.replace(plan, cases=cases, steps=steps), notes
+
+
+def _ipv6_obstacle(case: Case, isolated: bool) -> str | None:
+    if not case.uses_ipv6:
+        return None
+    if not isolated:
+        return "IPv6 sources need the lab's network namespace"
+    cause = network.provide_ipv6_sources()
+    return cause and f"the lab cannot have IPv6 sources ({cause})"
 
 
 def _obstacle(case: Case, isolated: bool) -> str | None:

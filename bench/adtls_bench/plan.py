@@ -12,6 +12,7 @@ from adtls_bench.scenario import LOCAL_ZONE, Case, Scenario, Server, Workload, o
 LEAST_PAIRED_ROUNDS = 6  # fewer cannot reach a p-value of 0.05
 _SAMPLE_OVERHEAD_SECONDS = 0.4
 _BRIEF_SECONDS = 0.5
+_ARRIVING = ("hoard", "full-hello")  # their connections take no time to set up
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Step:
         """An estimate, for the progress bar."""
         case = self.case
         trials = case.search.steps if case.search else 1
-        connections = sum(c.connections or 1 for c in case.clients if c.mode != "hoard")
+        connections = sum(c.connections or 1 for c in case.clients if c.mode not in _ARRIVING)
         return (
             (case.duration + case.warmup + case.cooldown) * trials
             + connections / 1000

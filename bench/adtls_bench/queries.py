@@ -1,6 +1,7 @@
 """Turns a scenario's workloads into query files, once for each run."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +38,7 @@ class QueryFiles:
     def _make(self, spec: Workload, count: int, path: Path) -> QueryFile:
         unique = not spec.file and spec.miss_share + spec.nxdomain_share + spec.flood_share > 0
         if spec.distinct and not spec.file:
-            made = workload.write_queries(mixes.data_set(spec, self._zones), path)
+            made = workload.write_queries(_typed(mixes.data_set(spec, self._zones), spec), path)
             warm = path if spec.warm else None
             return QueryFile(path, made.count, made.sha256, warm, unique and not warm)
         if spec.file:
@@ -46,12 +47,16 @@ class QueryFiles:
                 lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
         else:
             mix = mixes.zipf(spec, self._zones, count)
-            made = workload.write_queries(mixes.flooded(mix, spec, self._zones), path)
-            lines = [f"{name} A\n" for name in mix.names[:_MAX_WARMED]]
+            made = workload.write_queries(_typed(mixes.flooded(mix, spec, self._zones), spec), path)
+            lines = [f"{name} {spec.type}\n" for name in mix.names[:_MAX_WARMED]]
         warm_up = path.with_suffix(".warm") if spec.warm else None
         if warm_up:
             warm_up.write_text("".join(lines))
         return QueryFile(path, made.count, made.sha256, warm_up, unique)
+
+
+def _typed(queries: Iterable[workload.Query], spec: Workload) -> Iterable[workload.Query]:
+    return queries if spec.type == "A" else (query._replace(type=spec.type) for query in queries)
 
 
 def _enough(case: Case, clients: Clients, spec: Workload) -> int:

@@ -189,13 +189,18 @@ def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Resu
     )
 
 
+def _zone_record(zone: Zone) -> dict[str, object]:
+    """Results of the first release lack these keys, and must not look like another scenario's."""
+    return zone.model_dump(exclude={"silent", "txt_kb"} - zone.model_fields_set)
+
+
 def _case_record(plan: Plan, case: Case, queries: QueryFiles) -> model.Case:
     """Its settings hold all that shapes the load, so that `compare` can tell unlike runs."""
     wording = {"name", "description", "servers", "rounds", "headline", "targets"}
     settings = case.model_dump(exclude=wording, exclude_defaults=True)
     settings.get("workload", {}).pop("file", None)  # the digest stands for it, wherever it lies
     settings["shared_setup"] = plan.scenario.setup.model_dump(exclude_defaults=True)
-    settings["zones"] = [zone.model_dump() for zone in plan.scenario.zone]
+    settings["zones"] = [_zone_record(zone) for zone in plan.scenario.zone]
     settings["queries_sha256"] = [queries.of(case, clients).sha256 for clients in case.clients]
     phases = case.clients[0].phases
     rates = {rate for phase in phases for rate in (phase.rate, phase.end_rate) if rate is not None}

@@ -76,9 +76,10 @@ class Sampler:
         if step.server.authoritative:
             held = next(z for z in self.lab.zones if z.name == f"{step.case.workloads[0].zone}.")
         updates = bool(step.case.updates)
+        ipv6 = step.case.uses_ipv6
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             site = Site(
-                self.lab, Path(folder), cores.server, ports, transports, local, held, updates
+                self.lab, Path(folder), cores.server, ports, transports, local, held, updates, ipv6
             )
             with servers.started(step.name, step.server, site) as server:
                 yield server

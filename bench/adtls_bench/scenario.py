@@ -23,6 +23,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
 LINE_PATTERN = r"^[^\x00\r\n]*$"
 
 Transport = Literal["udp", "tcp", "dot", "doh"]
+Mode = Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello"]
 KeyType = Literal["ecdsa", "rsa-2048", "rsa-4096"]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -43,6 +44,7 @@ def _address(text: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
+Network = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_network(text)))]
 
 
 class Table(BaseModel):
@@ -62,6 +64,7 @@ class Setup(Table):
     authoritative: bool = False  # serves the workload's zone itself, and resolves nothing
     cache_mb: int = Field(default=256, ge=16, le=65536)
     in_order: bool = False  # dnsdist: finishes a connection's query before it reads the next
+    deny: list[Network] = []  # clients that the server's access control drops
     ports: dict[Transport, Port] = {}
     options: list[Line] = []
     env: dict[Variable, Line] = {}
@@ -86,6 +89,8 @@ class Zone(Table):
     scattered: bool = False  # names all over the alphabet, so that a flood meets every NSEC record
     ttl: int | None = Field(default=None, ge=0, le=86400)  # of its hosts
     delay: float = Field(default=0, ge=0, le=10)  # of its server's replies
+    silent: bool = False  # its server never replies
+    txt_kb: int = Field(default=0, ge=0, le=60)  # of TXT records at each host
     copies: int = Field(default=0, ge=0, le=100_000)  # NAME-0.lab and so on, on the same server
     signed_share: Share = 1  # of the copies
 
@@ -105,6 +110,7 @@ class Zone(Table):
 class Workload(Table):
     file: Line | None = None
     zone: str = "plain.lab"
+    type: Literal["A", "TXT"] = "A"
     names: int = Field(default=1000, ge=1, le=2_000_000)
     exponent: float = Field(default=1.0, ge=0, le=5)
     miss_share: Share = 0
@@ -141,7 +147,7 @@ class Clients(Table):
 
     name: Name = "clients"
     transport: Transport = "dot"
-    mode: Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello"] = "persistent"
+    mode: Mode = "persistent"
     workload: Workload | None = None
     connections: Count | None = None
     in_flight: Count | None = None
@@ -173,7 +179,17 @@ class Clients(Table):
     groups: Line | None = None
     signature_algorithms: Line | None = None
     server_name: Line | None = None
+    doh_window: int | None = Field(default=None, ge=0, le=1 << 30)
+    repeat: int | None = Field(default=None, ge=1, le=1000)
+    never_read: bool = False
+    key_updates: int | None = Field(default=None, ge=1, le=1_000_000_000)
+    asks: bool = True  # idle and hoard: one query on each connection
+    background: bool = False  # played by a second generator, which starts after the set-up
     tsig: bool = False  # not with the load generator, and only BIND has the key
+
+    @property
+    def uses_ipv6(self) -> bool:
+        return ":" in (self.source or "")
 
     @model_validator(mode="after")
     def _check(self) -> "Clients":
@@ -264,6 +280,10 @@ class Case(Table):
         return [clients.workload or self.workload for clients in self.clients]
 
     @property
+    def uses_ipv6(self) -> bool:
+        return any(clients.uses_ipv6 for clients in self.clients)
+
+    @property
     def headline_keys(self) -> list[str]:
         if self.headline:
             return self.headline
@@ -281,6 +301,10 @@ class Case(Table):
             raise ValueError("each population of clients needs a name of its own")
         if self.duration > MAX_SECONDS:
             raise ValueError(f"a case may last {MAX_SECONDS} s at most")
+        if self.clients[0].background:
+            raise ValueError("the first population cannot be in the background")
+        if self.round_trip and self.uses_ipv6:
+            raise ValueError("a delayed link carries no IPv6")
         known = metrics.possible_keys(names)
         for key in [*self.headline, *(target.metric for target in self.targets)]:
             if key not in known:

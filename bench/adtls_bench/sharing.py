@@ -19,9 +19,15 @@ class Lease:
     warmed: set[Path] = field(default_factory=set)  # the query files that it has been through
 
 
-def _key(step: Step) -> tuple[str | None, str, str, str | None]:
+def _key(step: Step) -> tuple[str | None, str, str, str | None, bool]:
     held = step.case.workloads[0].zone if step.server.authoritative else None
-    return step.case.shares_server, step.name, step.server.model_dump_json(), held
+    return (
+        step.case.shares_server,
+        step.name,
+        step.server.model_dump_json(),
+        held,
+        step.case.uses_ipv6,
+    )
 
 
 class SharedServers(ExitStack):

@@ -67,7 +67,17 @@ def _write_leaf(zone: Zone, host: int, folder: Path) -> ZoneFile:
     )
     ttl = TTL if zone.ttl is None else zone.ttl
     records = (f"{name}. {ttl} A {ANSWER}" for name in hosts)
-    return _write(f"{zone.name}.", host, records, zone.signing, folder)
+    return _write(
+        f"{zone.name}.", host, itertools.chain(records, _texts(zone, ttl)), zone.signing, folder
+    )
+
+
+def _texts(zone: Zone, ttl: int) -> Iterator[str]:
+    """Records of about 1 kB each, since servers limit both their size and their number."""
+    for index in range(zone.txt_kb):
+        text = " ".join([f'"{index:0246}"'] * 4)
+        for name in host_names(zone.name, zone.names, scattered=zone.scattered):
+            yield f"{name}. {ttl} TXT {text}"
 
 
 def apex(name: str, address: str) -> list[str]:

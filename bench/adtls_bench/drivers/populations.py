@@ -3,17 +3,20 @@
 import dataclasses
 import json
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from adtls_analysis.histogram import Histogram
 from adtls_analysis.model import Interval, Outcomes, Spread, Stream
-from adtls_bench import loadgen, process
+from adtls_bench import loadgen, network, process
+from adtls_bench.drivers import background
 from adtls_bench.drivers.base import Job, Measurement
 from adtls_bench.queries import QueryFile
 from adtls_bench.scenario import MAX_SECONDS, Clients
 
 _MOST_BINS = 10_000
-_MUTE_MODES = ("silent", "half-hello")
+_BACKGROUND_SEEDS = 1 << 32  # or both generators' arrivals would coincide
+_MUTE_MODES = ("silent", "half-hello", "full-hello")
 _MEMORY_LEAD_SECONDS = 0.05  # read before the window ends, while the connections are open
 _LONG_WARMUP_SECONDS = 1
 _WARMUP_LEAD_SECONDS = 0.05  # reading the lab's counters takes time, and must miss no query
@@ -21,32 +24,17 @@ _WARMUP_LEAD_SECONDS = 0.05  # reading the lab's counters takes time, and must m
 
 def drive(job: Job) -> Measurement:
     case, output = job.case, job.folder / "loadgen.json"
-    longest = min(_MOST_BINS * job.step, MAX_SECONDS)
-    load = loadgen.Load(
-        populations=[
-            _population(job, *pair) for pair in zip(case.clients, job.queries, strict=True)
-        ],
-        seconds=longest if case.once else case.duration + case.cooldown,
-        warmup=0 if case.once else case.warmup,
-        bin_seconds=job.step if case.once else min(job.step, case.duration),
-        seed=job.seed,
-        allow_remote=job.allow_remote,
-        watch_pids=job.server.pids,
-    )
-    with loadgen.Generator(load, output, cpus=job.cpus, prefix=process.dies_with_us()) as generator:
-        start, end = generator.wait_for_window()
-        if job.after_warmup and case.warmup >= _LONG_WARMUP_SECONDS:
-            time.sleep(max(start - _WARMUP_LEAD_SECONDS - time.monotonic(), 0))
-            job.after_warmup()
-        while (left := end - _MEMORY_LEAD_SECONDS - time.monotonic()) > 0 and generator.running():
-            job.server.check_alive()
-            time.sleep(min(left, 0.1 if case.once else 0.5))
-        rss = job.server_rss()
-        result = generator.wait()
+    result, behind, rss = _play(job, output)
     if result.interrupted:
         raise KeyboardInterrupt
     if case.cooldown and not case.once:
         result = _first_part(result, case.duration)
+    notes = [] if result.setup_complete else ["not every connection could be opened in time"]
+    if behind:
+        populations = {**result.populations, **_first_part(behind, case.duration).populations}
+        result = dataclasses.replace(result, populations=populations)
+        if behind.fell_behind and any(own.open_loop for own in behind.populations.values()):
+            notes.append("the background load fell behind its schedule")
     streams = [_stream(clients, result) for clients in case.clients]
     if case.once:
         streams[0].spread = Spread.of(list(map(int, _latencies(job).read_text().split())))
@@ -59,8 +47,47 @@ def drive(job: Job) -> Measurement:
         rss_mb=rss,
         generator_limited=list(result.fell_behind_reasons),
         raw=_without_series(output),
-        notes=[] if result.setup_complete else ["not every connection could be opened in time"],
+        notes=notes,
     )
+
+
+def _load(job: Job, *, in_background: bool) -> loadgen.Load:
+    case, longest = job.case, min(_MOST_BINS * job.step, MAX_SECONDS)
+    return loadgen.Load(
+        populations=[
+            _population(job, clients, queries)
+            for clients, queries in zip(case.clients, job.queries, strict=True)
+            if clients.background == in_background
+        ],
+        seconds=longest if case.once else case.duration + case.cooldown,
+        warmup=0 if case.once else case.warmup,
+        bin_seconds=job.step if case.once else min(job.step, case.duration),
+        seed=job.seed + (_BACKGROUND_SEEDS if in_background else 0),
+        allow_remote=job.allow_remote,
+        watch_pids=job.server.pids,
+    )
+
+
+def _play(job: Job, output: Path) -> tuple[loadgen.Result, loadgen.Result | None, float | None]:
+    """Gives the result, that of the background if there is one, and the server's memory."""
+    case, load, behind = job.case, _load(job, in_background=False), _load(job, in_background=True)
+    with ExitStack() as stack:
+        generator = stack.enter_context(
+            loadgen.Generator(load, output, cpus=job.cpus, prefix=process.dies_with_us())
+        )
+        start, end = generator.wait_for_window()
+        finish = None
+        if behind.populations:
+            finish = stack.enter_context(background.playing(job, behind, start))
+        if job.after_warmup and case.warmup >= _LONG_WARMUP_SECONDS:
+            time.sleep(max(start - _WARMUP_LEAD_SECONDS - time.monotonic(), 0))
+            job.after_warmup()
+        while (left := end - _MEMORY_LEAD_SECONDS - time.monotonic()) > 0 and generator.running():
+            job.server.check_alive()
+            time.sleep(min(left, 0.1 if case.once else 0.5))
+        rss = job.server_rss()
+        result = generator.wait()
+        return result, finish() if finish and not result.interrupted else None, rss
 
 
 def _latencies(job: Job) -> Path:
@@ -95,10 +122,10 @@ def _first_part(result: loadgen.Result, seconds: float) -> loadgen.Result:
 
 def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Population:
     return loadgen.Population(
-        **clients.model_dump(exclude={"workload", "phases", "tsig"}),
-        address=job.server.address,
+        **clients.model_dump(exclude={"workload", "phases", "tsig", "asks", "background"}),
+        address=network.LOOPBACK_6 if clients.uses_ipv6 and job.server.pids else job.server.address,
         port=job.server.ports[clients.transport],
-        queries=None if clients.mode in _MUTE_MODES else queries.path,
+        queries=None if clients.mode in _MUTE_MODES or not clients.asks else queries.path,
         once=job.case.once,
         latencies=_latencies(job) if job.case.once else None,
         phases=[loadgen.Phase(p.seconds, p.rate or 0, p.end_rate) for p in clients.phases],
@@ -114,7 +141,7 @@ def _stream(clients: Clients, result: loadgen.Result) -> Stream:
     if clients.phases:
         stop = min(stop, start + sum(phase.seconds for phase in clients.phases))
     lasting = clients.mode in ("persistent", "idle") and clients.transport != "udp"
-    if lasting and stop - start >= result.seconds - 1e-3:
+    if lasting and not clients.background and stop - start >= result.seconds - 1e-3:
         counts |= {"kept_connections": own.kept_connections, "lasting": clients.connections or 1}
     tls = {"version": own.tls_versions, "suite": own.suites, "group": own.groups}
     return Stream(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adtls_bench import certificates, zones
 from adtls_bench.lab import Lab
+from adtls_bench.network import LOOPBACK, LOOPBACK_6, SOURCES_6
 from adtls_bench.process import Child
 from adtls_bench.scenario import LOCAL_ZONE, KeyType, Transport
 
@@ -25,6 +26,19 @@ class Site:
     local_name_count: int
     held: zones.ZoneFile | None = None  # what an authoritative server serves
     takes_updates: bool = False
+    ipv6: bool = False  # some clients come from network.SOURCES_6
+
+    @property
+    def addresses(self) -> list[str]:
+        return [LOOPBACK, LOOPBACK_6] if self.ipv6 else [LOOPBACK]
+
+    @property
+    def client_networks(self) -> list[str]:
+        return ["127.0.0.0/8", *([f"{LOOPBACK_6}/128", SOURCES_6] if self.ipv6 else [])]
+
+    def endpoints(self, transport: Transport) -> list[str]:
+        port = self.ports[transport]
+        return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host in self.addresses]
 
     @property
     def local_names(self) -> list[str]:

@@ -27,13 +27,15 @@ def launches(server: Server, site: Site) -> list[Launch]:
         "  session-keyfile none;",
         f"  port {site.lab.port};",
         f"  query-source address {LOOPBACK};",
-        "  listen-on-v6 { none; };",
+        *([] if site.ipv6 else ["  listen-on-v6 { none; };"]),
+        *([f"  blackhole {_list(server.deny)};"] if server.deny else []),
         *(
-            f"  listen-on port {port} {listeners[transport]} {{ {LOOPBACK}; }};"
+            f"  {option} port {port} {listeners[transport]} {{ {address}; }};"
+            for option, address in zip(("listen-on", "listen-on-v6"), site.addresses, strict=False)
             for transport, port in site.ports.items()
             if transport == "udp" or transport in site.transports - {"tcp"}
         ),
-        "  recursion no;" if site.held else "  allow-recursion { 127.0.0.0/8; };",
+        "  recursion no;" if site.held else f"  allow-recursion {_list(site.client_networks)};",
         f"  dnssec-validation {'yes' if server.dnssec else 'no'};",
         "  minimal-responses yes;",
         "  answer-cookie no;",
@@ -59,8 +61,13 @@ def launches(server: Server, site: Site) -> list[Launch]:
     if site.held:
         lines += _primary(site.held, site)
     conf = site.write("named.conf", lines)
-    command = [str(named.program), "-g", "-4", "-n", str(server.workers), "-c", str(conf)]
+    families = [] if site.ipv6 else ["-4"]
+    command = [str(named.program), "-g", *families, "-n", str(server.workers), "-c", str(conf)]
     return [Launch(command, site.ports["udp"], "\n".join(lines), named.env)]
+
+
+def _list(networks: list[str]) -> str:
+    return "{ " + "".join(f"{network}; " for network in networks) + "}"
 
 
 def _primary(zone: zones.ZoneFile, site: Site) -> list[str]:

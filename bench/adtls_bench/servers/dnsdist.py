@@ -27,7 +27,7 @@ def version(server: Server) -> str:
 def launches(server: Server, site: Site) -> list[Launch]:
     backend_port = network.free_port(site.ports.values())
     backend_site = dataclasses.replace(
-        site, ports={"udp": backend_port}, transports=set(), local_name_count=0
+        site, ports={"udp": backend_port}, transports=set(), local_name_count=0, ipv6=False
     )
     front = in_front_of(backend_port, server, site, cache=True)
     return [*unbound.launches(_backend(server), backend_site), front]
@@ -41,17 +41,17 @@ def in_front_of(backend_port: int, server: Server, site: Site, *, cache: bool) -
         f"maxConcurrentTCPConnections={server.slots * server.workers}"
     )
     stream = f"{limits}, maxInFlight={0 if server.in_order else _MAX_IN_FLIGHT}"
-    listeners = [f'addLocal("{LOOPBACK}:{site.ports["udp"]}", {{{stream}}})']
-    if "dot" in site.transports:
-        place = f'"{LOOPBACK}:{site.ports["dot"]}"'
-        listeners.append(f'addTLSLocal({place}, {keys}, {{provider="openssl", {stream}}})')
-    if "doh" in site.transports:
-        place = f'"{LOOPBACK}:{site.ports["doh"]}"'
+    listeners = [f'addLocal("{place}", {{{stream}}})' for place in site.endpoints("udp")]
+    for place in site.endpoints("dot") if "dot" in site.transports else []:
+        listeners.append(f'addTLSLocal("{place}", {keys}, {{provider="openssl", {stream}}})')
+    for place in site.endpoints("doh") if "doh" in site.transports else []:
         idle = f"idleTimeout={server.idle_timeout:.0f}"
-        listeners.append(f'addDOHLocal({place}, {keys}, "/dns-query", {{{limits}, {idle}}})')
+        listeners.append(f'addDOHLocal("{place}", {keys}, "/dns-query", {{{limits}, {idle}}})')
+    rules = [*site.client_networks, *(f"!{denied}" for denied in server.deny)]
+    access = ", ".join(f'"{rule}"' for rule in rules)
     lines = [
         'setSecurityPollSuffix("")',
-        'setACL({"127.0.0.0/8"})',
+        f"setACL({{{access}}})",
         f"setMaxTCPClientThreads({server.workers})",
         "setMaxTCPQueuedConnections(0)",
         f"setTCPRecvTimeout({max(server.idle_timeout, 1):.0f})",

@@ -37,11 +37,15 @@ def launches(server: Server, site: Site) -> list[Launch]:
         lines.append(f"hints.add_hosts('{hosts}')")
     else:
         lines.append("modules.unload('hints')")
+    if server.deny:
+        lines.append("modules.load('view')")
+        lines += [f"view:addr('{denied}', policy.all(policy.NO_ANSWER))" for denied in server.deny]
     for zone in reversed(site.lab.stubs):
         stub = f"policy.STUB('{zone.address}@{site.lab.port}')"
         lines.append(f"policy.add(policy.suffix({stub}, {{todname('{zone.name}')}}))")
     lines += [
-        f"net.listen('{LOOPBACK}', {port}, {{kind = '{_SOCKET_KINDS[transport]}'}})"
+        f"net.listen('{address}', {port}, {{kind = '{_SOCKET_KINDS[transport]}'}})"
+        for address in site.addresses
         for transport, port in site.ports.items()
         if transport == "udp" or transport in site.transports - {"tcp"}
     ]

@@ -23,7 +23,8 @@ def launches(server: Server, site: Site) -> list[Launch]:
     lua = ["clearTA()", *([f"addTA('.', '{anchor}')"] if server.dnssec else [])]
     stubs = [f"{zone.name}={zone.address}:{site.lab.port}" for zone in site.lab.stubs]
     lines = [
-        f"local-address={LOOPBACK}:{site.ports['udp']}",
+        f"local-address={','.join(site.endpoints('udp'))}",
+        f"allow-from={','.join([*site.client_networks, *(f'!{net}' for net in server.deny)])}",
         f"query-local-address={LOOPBACK}",  # no packet from this address can leave the machine
         "dont-query=",
         f"hint-file={site.lab.root_hints}",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adtls_bench import paths, process, zones
 from adtls_bench.errors import BenchError
-from adtls_bench.network import LOOPBACK
+from adtls_bench.network import LOOPBACK, SOURCES_6
 from adtls_bench.scenario import LOCAL_ZONE, Server, Transport
 from adtls_bench.servers.base import Launch, Site
 
@@ -81,21 +81,24 @@ def _essentials(server: Server, site: Site) -> list[str]:
         'pidfile: ""',
         f'directory: "{site.folder}"',
         "use-syslog: no",
-        "do-ip6: no",
+        f"do-ip6: {'yes' if site.ipv6 else 'no'}",
         "do-not-query-localhost: no",
         f"outgoing-interface: {LOOPBACK}",  # no packet from this address can leave the machine
         f"num-threads: {server.workers}",
     ]
     if _serves_plain_dns(server, site):
-        lines.append(f"interface: {LOOPBACK}@{site.ports['udp']}")
+        lines += [f"interface: {address}@{site.ports['udp']}" for address in site.addresses]
     if not site.lab.uses_stubs:  # hints would outrank the stub for the root
         lines.append(f'root-hints: "{site.lab.root_hints}"')
     for transport in sorted(site.transports & {"dot", "doh"}):
         option, port = "tls-port" if transport == "dot" else "https-port", site.ports[transport]
-        lines += [f"interface: {LOOPBACK}@{port}", f"{option}: {port}"]
+        lines += [*(f"interface: {host}@{port}" for host in site.addresses), f"{option}: {port}"]
     if site.transports & {"dot", "doh"}:
         certificate = site.certificate(server.certificate)
         lines += [f'tls-service-key: "{certificate.key}"', f'tls-service-pem: "{certificate.pem}"']
+    if site.ipv6:
+        lines.append(f"access-control: {SOURCES_6} allow")
+    lines += [f"access-control: {network} deny" for network in server.deny]
     if server.ticket_key:
         (site.folder / "ticket.key").write_bytes(os.urandom(_TICKET_KEY_BYTES))
         lines.append(f'tls-session-ticket-keys: "{site.folder / "ticket.key"}"')
