@@ -1,6 +1,7 @@
 import pytest
-from stat_tools import DenyingUpstream, Forgery
+from stat_tools import Forgery
 
+from harness.flood import DenyingUpstream
 from harness.resolver import ROOT, Resolver, run
 from harness.services import SHM_OPTION, fresh_figures
 

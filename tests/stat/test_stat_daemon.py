@@ -10,10 +10,11 @@ import subprocess
 import termios
 
 import pytest
-from stat_tools import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding, promtool, samples
+from stat_tools import promtool, samples
 
 from adtls_bench.loadgen import Generator, Load, Population
 from harness.clients import Stream, s_client
+from harness.flood import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding
 from harness.resolver import LOCAL_NAME, wait_for
 from harness.services import SHM_OPTION, STAT, Service, figures, fresh_figures, stat
 

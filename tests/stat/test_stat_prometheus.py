@@ -5,9 +5,10 @@ import json
 import re
 import urllib.parse
 
-from stat_tools import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding, get, promtool
+from stat_tools import get, promtool
 
 from harness.clients import s_client
+from harness.flood import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding
 from harness.resolver import ROOT, free_ports
 from harness.services import PACKAGING, SHM_OPTION, Service, StatServer, unpacked
 
