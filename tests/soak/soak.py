@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from harness.resolver import FLAVOUR, LOCAL_ADDRESS, Resolver
+from harness.resolver import FLAVOUR, LOCAL_ADDRESS, Resolver, run
 from soak import crowd, races
 from soak.chores import Operator, drowned_clause
 from soak.rounds import full_reloads_in, run_round
@@ -45,8 +45,17 @@ class Soak:
                     yield f"round {number}, {name}", one.result.populations[name]
 
 
+def expect_of_a_long_run(holds, otherwise):
+    """A short run on a busy machine can miss this by chance, which then shows as a skip."""
+    if not holds and not IS_LONG:
+        pytest.skip(f"{otherwise}, which only a run of ten minutes can judge")
+    assert holds, otherwise
+
+
 def under_tsan(directory):
     # Some versions of TSan cannot cope with a new kernel's address randomisation.
+    if (tried := run("setarch", "-R", "true")).returncode:
+        pytest.skip(f"TSan needs address randomisation off: {tried.stdout.strip()}")
     options = f"log_path={directory}/tsan exitcode=0 history_size=4"
     return {"prefix": ["setarch", "-R"], "environment": {"TSAN_OPTIONS": options}}
 
@@ -71,11 +80,11 @@ def run_rounds(soak, operator):
 @pytest.fixture(scope="module")
 def soak(certificates, tmp_path_factory):
     soak, reports = Soak(), tmp_path_factory.mktemp("reports")
+    settings = under_tsan(reports) if FLAVOUR == "tsan" else {}
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as deaf:
         deaf.bind(("127.0.0.1", 0))
         deaf_port, pair = deaf.getsockname()[1], certificates.pair("p256")
         behind = Resolver(pair, deaf_port, BEHIND_THE_RESOLVER, flavour="stock")
-        settings = under_tsan(reports) if FLAVOUR == "tsan" else {}
         resolver = Resolver(pair, behind.port, (), clauses=drowned_clause(deaf_port), **settings)
         try:
             behind.start()
@@ -94,7 +103,10 @@ def soak(certificates, tmp_path_factory):
 
 def test_the_daemon_lasts_and_ends_cleanly(soak):
     assert not soak.exit_problem
-    assert "no working monitor" not in soak.log or not IS_LONG
+
+
+def test_the_monitor_never_goes_stale(soak):
+    expect_of_a_long_run("no working monitor" not in soak.log, "the monitor went stale")
 
 
 def test_no_established_client_loses_an_answer_across_fast_reload(soak):
@@ -146,10 +158,19 @@ def test_our_code_has_no_data_race(soak):
 
 def test_the_run_reached_what_it_is_meant_to_test(soak):
     counters = ["handshakes.full", "handshakes.resumed", "steered.certificate", "suite.tls12"]
-    # A short run on a busy machine may miss these.
-    rare = ["refused.overload", "closed.idle", "zones.attacks", "zones.refused"]
-    counts = {name: int(soak.stats[f"adtls.{name}"]) for name in counters + rare}
+    counts = {name: int(soak.stats[f"adtls.{name}"]) for name in counters}
     print(counts)
-    assert all(counts[name] > 0 for name in (counters + rare if IS_LONG else counters))
+    assert all(counts.values()), counts
     assert set(soak.chores) == {"reload", "fast_reload", "fast_reload +p", "renewal", "override"}
-    assert re.search(r"-> (fast|balanced) \(auto", soak.log) or not IS_LONG
+
+
+@pytest.mark.parametrize(
+    "name", ["refused.overload", "closed.idle", "zones.attacks", "zones.refused"]
+)
+def test_the_run_reached_the_rare_paths(soak, name):
+    expect_of_a_long_run(soak.stats[f"adtls.{name}"] > 0, f"adtls.{name} stayed at 0")
+
+
+def test_the_monitor_moved_the_level(soak):
+    moved = re.search(r"-> (fast|balanced) \(auto", soak.log)
+    expect_of_a_long_run(moved, "the monitor never stepped down")
