@@ -12,8 +12,10 @@ dist: $(TARBALL) | packages-build ## write one patch for the plain Unbound tarba
 dist-build: dist ## build the plain tarball with that patch, as a packager would
 	@packaging/build-dist.sh $(TARBALL)
 
-try-series: ## try the patches on another Unbound: make try-series ON=unbound-X.tar.gz
+try-series: ## patch, build and test another Unbound: make try-series ON=unbound-X.tar.gz
 	@packaging/try-series.sh "$$ON"
+	@$(MAKE) $(DAEMON_TEST_TOOLS)
+	@CC='$(CC)' packaging/try-build.sh "$$ON" $(PYTEST_SIDE_BY_SIDE) $(CORE_TESTS) $(PYTEST_FLAGS)
 
 clang: build/src/adtls.unpacked openssl35 | packages-packaging ## build with clang, against OpenSSL 3.5
 	@CFLAGS='$(CFLAGS) $(HARDENING)' packaging/build-clang.sh
@@ -28,4 +30,4 @@ $(PACKAGING_TOOLS): | venv
 	@echo "Unpacking Debian's $(@F) under $(@D)"
 	@$(VENV)/python packaging/unpack-tools.py $(@F)
 
-test-python: stat-asan packaging-tools deb dist-build
+python-test-programs: stat-asan packaging-tools deb dist-build

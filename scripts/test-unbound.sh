@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs Unbound's own `make test`, and then its stream tests with adtls on. They are named one by
 # one and get a network of loopback alone, because others in that folder contact the internet.
+# --replays runs only the first part, and --streams only the second.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -54,6 +55,7 @@ if [[ ${1:-} != --streams ]]; then
     logged tests.log make test
     say "ok      unittest and $(grep -c '\.rpl *OK$' tests.log) replays"
 fi
+[[ ${1:-} != --replays ]] || exit 0
 
 if ! isolated true 2>/dev/null; then
     say "notice: no network namespace is allowed here, so Unbound's stream tests are skipped"

@@ -1,5 +1,6 @@
 # The test and lint targets. PYTEST_FLAGS goes to pytest, as in PYTEST_FLAGS='-k ticket'.
-.PHONY: test test-unit test-one test-python test-asan test-unbound callback-cost lint format openssl35
+.PHONY: test check test-unit test-one test-python python-test-programs test-asan test-unbound test-replays
+.PHONY: callback-cost lint lint-changed format openssl35
 
 PURE_SOURCES := $(filter-out plugin/unbound/% plugin/stat/%,$(wildcard plugin/*/*.c))
 SIMULATOR_SOURCES := $(wildcard tests/simulator/*.c)
@@ -8,25 +9,36 @@ UNIT_CFLAGS := $(OUR_CFLAGS) -U_FORTIFY_SOURCE $(SANITIZE) -Iplugin -Itests -MMD
 ASAN_TESTS := $(wildcard tests/daemon tests/topdomains)
 PYTEST := $(VENV)/pytest -q
 PYTEST_SIDE_BY_SIDE := $(PYTEST) -n auto --maxschedchunk 1
+# What `make check` and `make try-series` run against the daemon.
+CORE_TESTS := -m 'not alone' $(patsubst %,tests/daemon/test_%.py, \
+	admission like_stock options proxy request_list slots stream suites)
+DAEMON_TEST_TOOLS := venv loadgen stat stat-asan packages-test packages-run
+ALL_CORES = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-# One after the other, also under -j: they would compete for the processor.
+# Only the first step is indifferent to timing. The others follow one by one, also under -j.
 test: ## run every test
-	@$(MAKE) test-unit
-	@$(MAKE) test-unbound
+	@$(MAKE) $(ALL_CORES) --output-sync=line test-replays test-unit test-fuzz asan tsan python-test-programs
+	@scripts/test-unbound.sh --streams
 	@$(MAKE) test-asan
-	@$(MAKE) test-fuzz
 	@$(MAKE) soak-asan
+	@$(MAKE) soak-tsan
 	@$(MAKE) test-python
+
+check: ## the fast loop: lint of what changed, the unit tests and the core of the daemon tests
+	@$(MAKE) $(ALL_CORES) --output-sync=line lint-changed test-unit daemon stock $(DAEMON_TEST_TOOLS)
+	@$(PYTEST_SIDE_BY_SIDE) $(CORE_TESTS) tests/release $(PYTEST_FLAGS)
 
 test-unit: $(UNIT_TESTS) ## run the C unit tests, under ASan and UBSan
 	@set -e; for test in $^; do $$test; done
 
 # The long timeout leaves room for building stock Unbound, should the test ask for it.
-test-one: daemon venv loadgen stat stat-asan | packages-test packages-run ## run one daemon test: TEST=FILE[::NAME]
+test-one: daemon $(DAEMON_TEST_TOOLS) ## run one daemon test: TEST=FILE[::NAME]
 	$(if $(value TEST),,$(error name a test, as in: make test-one TEST=tests/daemon/test_control.py))
 	@$(PYTEST) --timeout 600 "$$TEST" $(PYTEST_FLAGS)
 
-test-python: all stock peers loadgen-asan openssl35 | packages-test ## test the real daemon and the bench
+python-test-programs: all stock peers loadgen-asan openssl35 | packages-test
+
+test-python: python-test-programs ## test the real daemon and the bench
 	@$(PYTEST_SIDE_BY_SIDE) $(PYTEST_FLAGS)
 
 test-asan: all asan stock openssl35 | packages-test ## test the daemon under ASan and UBSan
@@ -34,6 +46,10 @@ test-asan: all asan stock openssl35 | packages-test ## test the daemon under ASa
 
 test-unbound: daemon | packages-test packages-run ## run Unbound's own tests on the patched tree
 	@scripts/test-unbound.sh
+
+# After the fuzzers' archive, as two makes must not work in Unbound's object folder at once.
+test-replays: daemon | build/fuzz/unbound.a packages-test packages-run
+	@scripts/test-unbound.sh --replays
 
 callback-cost: all | packages-test ## count the instructions that the callback adds to a handshake
 	@$(PYTEST) -s tests/cost
@@ -43,6 +59,9 @@ openssl35:
 
 lint: daemon venv | packages-lint packages-test ## check format, types and common faults
 	@scripts/lint.sh
+
+lint-changed: daemon venv | packages-lint packages-test
+	@scripts/lint.sh --changed
 
 format: venv | packages-lint ## format our C and Python
 	@scripts/lint.sh --format

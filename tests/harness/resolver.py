@@ -13,6 +13,8 @@ from harness.ports import free_ports
 ROOT = Path(__file__).resolve().parents[2]
 # The build under test: adtls, or another flavour such as asan.
 FLAVOUR = os.environ.get("ADTLS_BUILD", "adtls")
+# The unpatched build of the same Unbound.
+STOCK = os.environ.get("ADTLS_STOCK_BUILD", "stock")
 LOCAL_NAME = "here.example."
 LOCAL_ADDRESS = "192.0.2.1"
 # A machine's own OpenSSL configuration must not decide a test.
@@ -43,8 +45,9 @@ def run(*command, environment=ENVIRONMENT, **settings):
 
 def _programs_of(flavour):
     """`make test-one` leaves stock Unbound unbuilt until a test compares with it."""
-    programs = ROOT / "build" / flavour / "sbin"
-    if flavour == "stock" and not (programs / "unbound").exists():
+    build = STOCK if flavour == "stock" else flavour
+    programs = ROOT / "build" / build / "sbin"
+    if build == "stock" and not (programs / "unbound").exists():
         subprocess.run(["make", "-C", ROOT, "stock"], check=True)
     return programs
 

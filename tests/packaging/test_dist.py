@@ -24,7 +24,7 @@ def test_the_plain_tarball_with_the_single_patch_serves_at_a_level(new_resolver)
 
 
 def test_the_series_applies_to_our_tarball():
-    done = run("make", "-C", ROOT, "try-series", f"ON={TARBALL}")
+    done = run(PACKAGING / "try-series.sh", TARBALL)
     assert done.returncode == 0 and re.findall(r"(\S+): applies", done.stdout) == SERIES
 
 
