@@ -24,5 +24,5 @@ install -D -m 644 -t "$man/man1" packaging/man/*.1
 install -D -m 644 -t "$man/man5" $upstream_man/unbound.conf.5
 install -D -m 644 -t "$man/man8" packaging/man/*.8 $upstream_man/unbound{,-control,-checkconf}.8
 python3 packaging/man/options.py | install -m 644 /dev/stdin "$man/man5/adtls-options.5"
-find README.md LICENSE docs -type f -exec install -D -m 644 {} "$prefix/share/doc/unbound-adtls/{}" \;
+find README.md CONTRIBUTING.md LICENSE docs -type f -exec install -D -m 644 {} "$prefix/share/doc/unbound-adtls/{}" \;
 say "Installed in $prefix"
