@@ -1,33 +1,18 @@
-/*
- * Who gets the next handshake. Waiters stand in lanes by how much their source has used, and the
- * lightest lane goes first. Within a lane the oldest goes first, until the queue is a standing one:
- * then the newest does, as it is the likeliest to be there still (CoDel with adaptive LIFO).
- */
+/* Waiters in numbered lanes, each in order of arrival. A lower lane has the better claim. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/queue.h>
 
-#include "admission/usage.h"
-#include "base/clock.h"
-
 #define ADTLS_LANES 64
-#define ADTLS_STANDING_NS (50 * ADTLS_MILLISECOND)
-
-enum adtls_errand {
-    ADTLS_FULL_HANDSHAKE,
-    ADTLS_SECOND_HELLO, /* after a HelloRetryRequest: already half served */
-    ADTLS_RESUMPTION,   /* claimed, and not yet proven */
-    ADTLS_SLOT_ONLY,    /* plain TCP */
-};
 
 struct adtls_waiter {
     TAILQ_ENTRY(adtls_waiter) link;
-    struct adtls_source source;
-    enum adtls_errand errand;
-    uint64_t arrived_ns;
-    uint64_t cost_ns; /* expected, and charged in advance so that a burst cannot stay light */
+    struct adtls_queue *queue; /* NULL unless it waits */
     unsigned lane;
-    bool queued;
+    uint64_t since_ns, work_ns;
 };
 
 struct adtls_queue {
@@ -37,21 +22,27 @@ struct adtls_queue {
     } lanes[ADTLS_LANES];
     uint64_t lanes_in_use; /* as bits */
     size_t size;
-    uint64_t full_cost_ns, resumed_cost_ns; /* moving averages */
-    struct adtls_usage usage;
 };
 
-void adtls_queue_init(struct adtls_queue *queue);
-/* The caller sets source and errand. A resumption that is no cheaper counts as a full handshake. */
-void adtls_queue_add(struct adtls_queue *queue, struct adtls_waiter *waiter, uint64_t now_ns);
-/* Refunds the advance; the caller charges what was really spent. */
-void adtls_queue_remove(struct adtls_queue *queue, struct adtls_waiter *waiter, uint64_t now_ns);
-void adtls_queue_learn_cost(struct adtls_queue *queue, bool resumed, uint64_t cost_ns);
+/* Over the numbers of the lanes in use, lowest first. */
+#define FOR_EACH_LANE(number, queue)                                                               \
+    for (uint64_t rest = (queue)->lanes_in_use, number;                                            \
+         rest && ((number) = (uint64_t)__builtin_ctzll(rest), true); rest &= rest - 1)
 
-/* These only look. NULL if there is no such waiter. */
-struct adtls_waiter *adtls_queue_next(struct adtls_queue *queue, uint64_t now_ns,
-                                      bool (*can_start)(struct adtls_waiter *));
-/* One whose wait so far, with the work ahead of it, comes to more than `max_wait_ns`. */
-struct adtls_waiter *adtls_queue_hopeless(struct adtls_queue *queue, uint64_t now_ns,
-                                          uint64_t max_wait_ns);
-struct adtls_waiter *adtls_queue_last(struct adtls_queue *queue);
+void adtls_queue_init(struct adtls_queue *queue);
+void adtls_queue_add(struct adtls_queue *queue, struct adtls_waiter *waiter, unsigned lane,
+                     uint64_t work_ns, uint64_t now_ns);
+/* Does nothing to one that does not wait. */
+void adtls_queue_remove(struct adtls_waiter *waiter);
+
+/* The oldest of the lowest lane, of the highest lane, and of all. NULL if the queue is empty. */
+struct adtls_waiter *adtls_queue_first(const struct adtls_queue *queue);
+struct adtls_waiter *adtls_queue_last(const struct adtls_queue *queue);
+struct adtls_waiter *adtls_queue_oldest(const struct adtls_queue *queue);
+
+/* 0 below `unit`, and one more for each doubling from there, up to `most`. */
+static inline unsigned adtls_rank(uint64_t weight, uint64_t unit, unsigned most)
+{
+    unsigned rank = weight < unit ? 0 : 64 - (unsigned)__builtin_clzll(weight / unit);
+    return rank < most ? rank : most;
+}

@@ -1,119 +1,261 @@
 #include "admission/slots.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-bool adtls_slots_init(struct adtls_slots *slots, size_t capacity)
+#define SURVEY_SIZE 256
+#define SURVEY_ATTEMPTS 4
+/* A network with fewer slots than this is a household or a browser. */
+#define FEW_SLOTS 8
+
+static void forget_candidates(struct adtls_slots *slots)
 {
-    *slots = (struct adtls_slots){
-        .capacity = capacity,
-        .slots = calloc(capacity, sizeof(struct adtls_slot)),
-        .holders = calloc(capacity, sizeof(struct adtls_holder)),
-        .buckets = calloc(capacity, sizeof(struct adtls_holder *)),
-    };
-    if (!slots->slots || !slots->holders || !slots->buckets) {
-        adtls_slots_clear(slots);
+    memset(slots->candidates, 0, sizeof slots->candidates);
+}
+
+/* By stock's own arithmetic, so that whoever keeps the whole timeout there is a senior here. */
+static void promote(struct adtls_slots *slots, struct adtls_client *client)
+{
+    if (client->tenure != ADTLS_JUNIOR || client->source.standing == ADTLS_UNWELCOME ||
+        (slots->seniors + 1) * 100 / slots->resource.capacity > 50)
+        return;
+    client->tenure = ADTLS_SENIOR;
+    slots->seniors++;
+}
+
+void adtls_slots_take(struct adtls_slots *slots, struct adtls_client *client)
+{
+    adtls_resource_take(&slots->resource, &client->claim, &client->source);
+    promote(slots, client);
+    forget_candidates(slots);
+}
+
+void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client)
+{
+    adtls_resource_release(&slots->resource, &client->claim);
+    slots->seniors -= client->tenure != ADTLS_JUNIOR;
+    client->tenure = ADTLS_JUNIOR;
+    forget_candidates(slots);
+}
+
+void adtls_slots_change_source(struct adtls_slots *slots, struct adtls_client *client,
+                               struct adtls_source source)
+{
+    adtls_slots_release(slots, client);
+    client->source = source;
+    adtls_slots_take(slots, client);
+}
+
+bool adtls_slots_promise(struct adtls_slots *slots, struct adtls_client *client)
+{
+    promote(slots, client);
+    if (client->tenure == ADTLS_SENIOR) {
+        client->tenure = ADTLS_PROMISED;
+        forget_candidates(slots);
+    }
+    return client->tenure == ADTLS_PROMISED;
+}
+
+static bool is_young(const struct adtls_client *client, uint64_t now_ns)
+{
+    return adtls_elapsed(client->since_ns, now_ns) < ADTLS_IDLE_NS;
+}
+
+/* ADTLS_HOLDER_KINDS for one that never gives way. */
+static enum adtls_holder_kind kind_of(const struct adtls_client *client,
+                                      const struct adtls_probes *probes, uint64_t now_ns)
+{
+    if (client->source.standing == ADTLS_UNWELCOME)
+        return ADTLS_HOLDER_UNWELCOME;
+    if (client->tenure == ADTLS_PROMISED)
+        return ADTLS_HOLDER_KINDS;
+    enum adtls_activity activity = probes->activity(client);
+    bool silent = adtls_elapsed(client->active_ns, now_ns) >= ADTLS_IDLE_NS;
+    bool junior = client->tenure == ADTLS_JUNIOR;
+    if (client->source.standing == ADTLS_EXEMPT)
+        return silent && activity != ADTLS_OWED_AN_ANSWER ? ADTLS_HOLDER_IDLE_EXEMPT
+                                                          : ADTLS_HOLDER_KINDS;
+    if (activity == ADTLS_STILL_IN_HANDSHAKE)
+        return ADTLS_HOLDER_IN_HANDSHAKE;
+    if (activity == ADTLS_OWED_AN_ANSWER)
+        return silent && junior ? ADTLS_HOLDER_WAITING : ADTLS_HOLDER_BUSY;
+    if (silent)
+        return junior ? ADTLS_HOLDER_IDLE_JUNIOR : ADTLS_HOLDER_IDLE_SENIOR;
+    bool first_query_is_on_its_way = client->active_ns == client->since_ns;
+    return first_query_is_on_its_way ? ADTLS_HOLDER_BUSY : ADTLS_HOLDER_RECENT;
+}
+
+static bool goes_before(const struct adtls_candidate *one, const struct adtls_candidate *other,
+                        uint64_t now_ns)
+{
+    /* Or a network could shield its old connections behind a few new ones. */
+    if (one->holding.keys[ADTLS_NETWORK] == other->holding.keys[ADTLS_NETWORK] &&
+        is_young(one->client, now_ns) != is_young(other->client, now_ns) &&
+        one->holding.counts[ADTLS_ADDRESS] * 2 >= other->holding.counts[ADTLS_ADDRESS] &&
+        other->holding.counts[ADTLS_ADDRESS] * 2 >= one->holding.counts[ADTLS_ADDRESS])
+        return is_young(other->client, now_ns);
+    uint64_t weight = adtls_holding_weight(&one->holding);
+    uint64_t other_weight = adtls_holding_weight(&other->holding);
+    if (weight != other_weight)
+        return weight > other_weight;
+    return one->client->active_ns < other->client->active_ns;
+}
+
+static void find_candidates(struct adtls_slots *slots, const struct adtls_probes *probes,
+                            uint64_t now_ns)
+{
+    forget_candidates(slots);
+    struct adtls_claim *claim;
+    for (size_t i = 0;
+         (claim = adtls_resource_sample(&slots->resource, SURVEY_SIZE, slots->surveys, i)); i++) {
+        struct adtls_candidate each = {adtls_client_claiming(claim), adtls_holding_of_claim(claim)};
+        enum adtls_holder_kind kind = kind_of(each.client, probes, now_ns);
+        if (kind == ADTLS_HOLDER_KINDS)
+            continue;
+        struct adtls_candidate *best = &slots->candidates[kind];
+        if (!best->client || goes_before(&each, best, now_ns))
+            *best = each;
+    }
+}
+
+/* A query that has arrived, and is not read yet, shows that a connection is not idle after all. */
+static bool wake_false_idlers(struct adtls_slots *slots, const struct adtls_probes *probes,
+                              uint64_t now_ns)
+{
+    bool found = false;
+    for (size_t kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_IDLE_SENIOR; kind++) {
+        struct adtls_candidate *candidate = &slots->candidates[kind];
+        if (!candidate->client || !probes->has_unread_input(candidate->client))
+            continue;
+        candidate->client->active_ns = now_ns;
+        candidate->client = NULL;
+        found = true;
+    }
+    return found;
+}
+
+void adtls_slots_survey(struct adtls_slots *slots, const struct adtls_probes *probes,
+                        uint64_t now_ns)
+{
+    slots->surveys++;
+    for (int attempt = 0; attempt < SURVEY_ATTEMPTS; attempt++) {
+        find_candidates(slots, probes, now_ns);
+        if (!wake_false_idlers(slots, probes, now_ns))
+            return;
+    }
+}
+
+static bool is_a_large_part(const struct adtls_slots *slots, uint64_t count)
+{
+    return count >= 2 && count > slots->resource.capacity / 4;
+}
+
+/* Whether the holder has a large part of the slots, and outweighs a rival of this weight. */
+static bool hogs(const struct adtls_slots *slots, const struct adtls_candidate *holder,
+                 const struct adtls_holding *rival, uint64_t rival_weight)
+{
+    if (holder->client->tenure != ADTLS_JUNIOR)
+        rival_weight += rival_weight / 2;
+    return is_a_large_part(slots, adtls_holding_against(&holder->holding, rival).own) &&
+           adtls_holding_weight(&holder->holding) > rival_weight;
+}
+
+static bool gives_way(const struct adtls_slots *slots, enum adtls_holder_kind kind,
+                      const struct adtls_holding *newcomer, bool has_waited)
+{
+    const struct adtls_candidate *holder = &slots->candidates[kind];
+    struct adtls_rivalry counts = adtls_holding_against(&holder->holding, newcomer);
+    uint64_t weight = adtls_holding_weight(&holder->holding);
+    uint64_t newcomers_weight = adtls_holding_weight_with_one_more(newcomer);
+    /* By these two, the holder would still be no worse off than the newcomer. */
+    bool holds_more = counts.own >= counts.other + 2, is_heavier = weight > newcomers_weight;
+    bool holds_no_less = counts.own >= counts.other;
+    bool is_no_lighter = weight >= adtls_holding_weight(newcomer);
+    if (hogs(slots, holder, newcomer, newcomers_weight) || (has_waited && holds_more && is_heavier))
+        return true;
+    switch (kind) {
+    case ADTLS_HOLDER_IDLE_JUNIOR:
+        return holds_no_less || is_no_lighter ||
+               (!is_a_large_part(slots, counts.other) && (counts.other < FEW_SLOTS || has_waited));
+    case ADTLS_HOLDER_IDLE_SENIOR:
+        return has_waited && holds_no_less && is_no_lighter;
+    case ADTLS_HOLDER_WAITING:
+        return holds_more || is_heavier;
+    default:
         return false;
     }
-    for (size_t i = capacity; i-- > 0;) {
-        slots->slots[i].owner = slots->free_slots;
-        slots->free_slots = &slots->slots[i];
-        slots->holders[i].next = slots->free_holders;
-        slots->free_holders = &slots->holders[i];
+}
+
+/* The one that loses least, unless one that loses more is hogging the slots by comparison. */
+static enum adtls_holder_kind choose(const struct adtls_slots *slots,
+                                     const struct adtls_source *newcomer, bool has_waited)
+{
+    struct adtls_holding holding = adtls_holding_of_source(&slots->resource, newcomer);
+    enum adtls_holder_kind choice = ADTLS_HOLDER_KINDS;
+    for (enum adtls_holder_kind kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_BUSY;
+         kind++) {
+        if (!slots->candidates[kind].client || !gives_way(slots, kind, &holding, has_waited))
+            continue;
+        const struct adtls_holding *so_far =
+            choice == ADTLS_HOLDER_KINDS ? NULL : &slots->candidates[choice].holding;
+        if (!so_far || hogs(slots, &slots->candidates[kind], so_far, adtls_holding_weight(so_far)))
+            choice = kind;
     }
-    return true;
+    return choice;
 }
 
-void adtls_slots_clear(struct adtls_slots *slots)
+struct adtls_victim adtls_slots_victim(const struct adtls_slots *slots,
+                                       const struct adtls_source *newcomer, uint64_t waited_ns,
+                                       uint64_t now_ns)
 {
-    free(slots->slots);
-    free(slots->holders);
-    free(slots->buckets);
-    *slots = (struct adtls_slots){0};
+    static const struct adtls_victim nobody;
+    bool exempt = newcomer->standing == ADTLS_EXEMPT;
+    struct adtls_client *client;
+    if (newcomer->standing == ADTLS_UNWELCOME)
+        return nobody;
+    if ((client = slots->candidates[ADTLS_HOLDER_UNWELCOME].client))
+        return (struct adtls_victim){client, ADTLS_EVICTED_UNWELCOME};
+    /* Admission starts no handshake in a slot, so waiting for one cannot go on for long. */
+    if ((client = slots->candidates[ADTLS_HOLDER_IN_HANDSHAKE].client))
+        return adtls_elapsed(client->since_ns, now_ns) >= ADTLS_SLOW_NS
+                   ? (struct adtls_victim){client, ADTLS_EVICTED_STALLED}
+                   : nobody;
+
+    enum adtls_holder_kind kind = choose(slots, newcomer, exempt || waited_ns >= ADTLS_PATIENCE_NS);
+    if (kind == ADTLS_HOLDER_KINDS && !exempt)
+        return nobody;
+    if (kind == ADTLS_HOLDER_KINDS)
+        kind = ADTLS_HOLDER_IDLE_EXEMPT;
+    client = slots->candidates[kind].client;
+    if (kind != ADTLS_HOLDER_WAITING && kind != ADTLS_HOLDER_BUSY)
+        return (struct adtls_victim){client, ADTLS_EVICTED_IDLE};
+    /* Most young connections end by themselves in a moment, and then nobody loses a query. */
+    return is_young(client, now_ns) ? nobody : (struct adtls_victim){client, ADTLS_EVICTED_BUSY};
 }
 
-static struct adtls_holder **place_of(const struct adtls_slots *slots, uint64_t source)
+static uint64_t burden_of(const struct adtls_client *client, size_t bytes)
 {
-    struct adtls_holder **place = &slots->buckets[source % slots->capacity];
-    while (*place && (*place)->source != source)
-        place = &(*place)->next;
-    return place;
+    struct adtls_holding holding = adtls_holding_of_claim(&client->claim);
+    return client->source.standing == ADTLS_EXEMPT ? 0 : bytes * adtls_holding_weight(&holding);
 }
 
-struct adtls_slot *adtls_slots_take(struct adtls_slots *slots, uint64_t source, void *owner,
-                                    uint64_t now_ns)
+struct adtls_victim adtls_slots_buffer_victim(struct adtls_slots *slots, struct adtls_client *grown,
+                                              size_t (*held)(const struct adtls_client *),
+                                              size_t fair_part)
 {
-    struct adtls_slot *slot = slots->free_slots;
-    if (!slot)
-        return NULL;
-    slots->free_slots = slot->owner;
-    *slot = (struct adtls_slot){.state = ADTLS_SLOT_HANDSHAKE, .active_ns = now_ns, .owner = owner};
-    if (!source)
-        return slot;
-
-    struct adtls_holder **place = place_of(slots, source);
-    if (!*place) {
-        *place = slots->free_holders;
-        slots->free_holders = (*place)->next;
-        **place = (struct adtls_holder){.source = source};
-    }
-    slot->holder = *place;
-    slot->holder->count++;
-    return slot;
-}
-
-void adtls_slots_release(struct adtls_slots *slots, struct adtls_slot *slot)
-{
-    struct adtls_holder *holder = slot->holder;
-    if (holder && --holder->count == 0) {
-        *place_of(slots, holder->source) = holder->next;
-        holder->next = slots->free_holders;
-        slots->free_holders = holder;
-    }
-    *slot = (struct adtls_slot){.owner = slots->free_slots};
-    slots->free_slots = slot;
-}
-
-size_t adtls_slots_held_by(const struct adtls_slots *slots, uint64_t source)
-{
-    const struct adtls_holder *holder = source ? *place_of(slots, source) : NULL;
-    return holder ? holder->count : 0;
-}
-
-static size_t holding(const struct adtls_slot *slot)
-{
-    return slot->holder ? slot->holder->count : 1;
-}
-
-static bool is_better_victim(const struct adtls_slot *slot, const struct adtls_slot *best)
-{
-    if (!best || holding(slot) != holding(best))
-        return !best || holding(slot) > holding(best);
-    return slot->active_ns < best->active_ns;
-}
-
-struct adtls_slot *adtls_slots_victim(const struct adtls_slots *slots, size_t held, uint64_t now_ns,
-                                      bool (*is_busy)(void *owner))
-{
-    struct adtls_slot *stalled = NULL, *slow = NULL, *idle = NULL;
-    size_t handshakes = 0;
-    for (struct adtls_slot *slot = slots->slots; slot < slots->slots + slots->capacity; slot++) {
-        uint64_t quiet_ns = adtls_elapsed(slot->active_ns, now_ns);
-        if (slot->state == ADTLS_SLOT_OPEN) {
-            bool may_go =
-                holding(slot) >= held + 2 || (holding(slot) >= held && quiet_ns >= ADTLS_IDLE_NS);
-            if (may_go && !stalled && is_better_victim(slot, idle) && !is_busy(slot->owner))
-                idle = slot;
-        } else if (slot->state != ADTLS_SLOT_FREE) {
-            handshakes++;
-            if ((slot->state == ADTLS_SLOT_SENT_BACK || quiet_ns >= ADTLS_STALLED_NS) &&
-                is_better_victim(slot, stalled))
-                stalled = slot;
-            if (quiet_ns >= ADTLS_SLOW_NS && is_better_victim(slot, slow))
-                slow = slot;
+    struct adtls_client *heaviest = grown, *client;
+    uint64_t most = burden_of(grown, held(grown));
+    size_t sum = 0, seen = 0;
+    slots->surveys++;
+    for (; (client = adtls_client_claiming(
+                adtls_resource_sample(&slots->resource, SURVEY_SIZE, slots->surveys, seen)));
+         seen++) {
+        size_t bytes = held(client);
+        sum += bytes;
+        if (burden_of(client, bytes) > most) {
+            most = burden_of(client, bytes);
+            heaviest = client;
         }
     }
-    if (stalled)
-        return stalled;
-    /* Or hellos that are never followed up would push out every idle client before they stall. */
-    return handshakes > slots->capacity / 4 || !idle ? slow : idle;
+    bool is_ours = sum * slots->resource.used > fair_part / 2 * seen || held(grown) > fair_part / 8;
+    return (struct adtls_victim){most > 0 && is_ours ? heaviest : NULL, ADTLS_EVICTED_UNREAD};
 }

@@ -1,56 +1,70 @@
-/* Who holds the slots of one listener, and whose to take when none is free. */
+/* Who holds the slots of one listener, and who gives way when none is free. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "admission/client.h"
 
-#include "base/clock.h"
-
-/* A slow handshake may be on a satellite link, so it gives way only where no idle client can. */
-#define ADTLS_SLOW_NS (500 * ADTLS_MILLISECOND)
-#define ADTLS_STALLED_NS (2 * ADTLS_SECOND)
-/* Between equals, a connection used more lately than this is not idle. */
+/* A connection that has been silent for this long is idle. Stock closes a junior then. */
 #define ADTLS_IDLE_NS (200 * ADTLS_MILLISECOND)
+/* A newcomer waits this long for a junior to go idle before a worthier holder gives way. */
+#define ADTLS_PATIENCE_NS (2 * ADTLS_IDLE_NS)
+/* A handshake may be on a satellite link, so it gets this long in any case. */
+#define ADTLS_SLOW_NS (500 * ADTLS_MILLISECOND)
 
-enum adtls_slot_state {
-    ADTLS_SLOT_FREE,
-    ADTLS_SLOT_HANDSHAKE,
-    ADTLS_SLOT_SENT_BACK, /* got in on a false ticket, and waits for its proper turn */
-    ADTLS_SLOT_OPEN,
-};
-
-struct adtls_holder {
-    uint64_t source;
-    size_t count;
-    struct adtls_holder *next;
-};
-
-struct adtls_slot {
-    enum adtls_slot_state state;
-    uint64_t active_ns;          /* the handshake's last turn, or the last query or answer */
-    struct adtls_holder *holder; /* NULL if the source is exempt or not known */
-    void *owner;                 /* while free, the next free slot */
+/* Holders by what closing one costs its client, the least first. */
+enum adtls_holder_kind {
+    ADTLS_HOLDER_UNWELCOME,
+    ADTLS_HOLDER_IN_HANDSHAKE,
+    ADTLS_HOLDER_IDLE_JUNIOR,
+    ADTLS_HOLDER_IDLE_SENIOR,
+    ADTLS_HOLDER_RECENT,  /* is owed nothing, but was not silent for long */
+    ADTLS_HOLDER_WAITING, /* a silent junior that is owed an answer */
+    ADTLS_HOLDER_BUSY,
+    ADTLS_HOLDER_IDLE_EXEMPT,
+    ADTLS_HOLDER_KINDS,
 };
 
 struct adtls_slots {
-    size_t capacity;
-    struct adtls_slot *slots, *free_slots;
-    struct adtls_holder *holders, *free_holders, **buckets;
+    struct adtls_resource resource;
+    size_t seniors;
+    size_t queued, awaiting; /* its clients that wait for a handshake, and for a slot */
+    uint64_t surveys;
+    /* The heaviest of each kind at the last survey. Any change of holders empties this. */
+    struct adtls_candidate {
+        struct adtls_client *client;
+        struct adtls_holding holding;
+    } candidates[ADTLS_HOLDER_KINDS];
+    SLIST_ENTRY(adtls_slots) link;
 };
 
-bool adtls_slots_init(struct adtls_slots *slots, size_t capacity);
-void adtls_slots_clear(struct adtls_slots *slots);
+static inline bool adtls_slots_are_full(const struct adtls_slots *slots)
+{
+    return slots->resource.used == slots->resource.capacity;
+}
 
-/* NULL if all are taken. A `source` of 0 is counted for nobody. */
-struct adtls_slot *adtls_slots_take(struct adtls_slots *slots, uint64_t source, void *owner,
-                                    uint64_t now_ns);
-void adtls_slots_release(struct adtls_slots *slots, struct adtls_slot *slot);
-size_t adtls_slots_held_by(const struct adtls_slots *slots, uint64_t source);
+void adtls_slots_take(struct adtls_slots *slots, struct adtls_client *client);
+void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client);
+void adtls_slots_change_source(struct adtls_slots *slots, struct adtls_client *client,
+                               struct adtls_source source);
+/* True if the client will not be evicted from now on. At most half of the slots are promised. */
+bool adtls_slots_promise(struct adtls_slots *slots, struct adtls_client *client);
+
+/* Finds the candidates, among which adtls_slots_victim then chooses in constant time. */
+void adtls_slots_survey(struct adtls_slots *slots, const struct adtls_probes *probes,
+                        uint64_t now_ns);
+struct adtls_victim adtls_slots_victim(const struct adtls_slots *slots,
+                                       const struct adtls_source *newcomer, uint64_t waited_ns,
+                                       uint64_t now_ns);
+
+/* The rest of a shared buffer is kept for those who use it only for a moment. */
+static inline bool adtls_buffer_is_short(size_t used, size_t size)
+{
+    return used > size - size / 8;
+}
 
 /*
- * The slot to close for a newcomer whose source holds `held`: a stalled handshake, or else the
- * longest idle connection of the source that holds the most. If there is none for one value of
- * `held`, there is none for a greater.
+ * Who gives way when a buffer is short, and `grown` has just added to it. `held` tells a client's
+ * part of it, and `fair_part` is this worker's. Nobody does if other workers have filled it.
  */
-struct adtls_slot *adtls_slots_victim(const struct adtls_slots *slots, size_t held, uint64_t now_ns,
-                                      bool (*is_busy)(void *owner));
+struct adtls_victim adtls_slots_buffer_victim(struct adtls_slots *slots, struct adtls_client *grown,
+                                              size_t (*held)(const struct adtls_client *),
+                                              size_t fair_part);

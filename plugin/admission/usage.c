@@ -38,6 +38,12 @@ void adtls_usage_charge(struct adtls_usage *usage, const struct adtls_source *so
         charge(usage, source->keys[i], cost_ns / 1000, epoch_at(now_ns));
 }
 
+uint64_t adtls_usage_faded(uint64_t cost_ns, uint64_t charged_ns, uint64_t now_ns)
+{
+    struct adtls_usage_entry charge = {0, (uint32_t)(cost_ns / 1000), epoch_at(charged_ns)};
+    return decayed(&charge, epoch_at(now_ns)) * UINT64_C(1000);
+}
+
 uint64_t adtls_usage_ns(const struct adtls_usage *usage, uint64_t key, uint64_t now_ns)
 {
     const struct adtls_usage_entry *set = usage->sets[key % ADTLS_USAGE_SETS];

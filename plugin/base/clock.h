@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#define ADTLS_MICROSECOND UINT64_C(1000)
 #define ADTLS_MILLISECOND UINT64_C(1000000)
 #define ADTLS_SECOND UINT64_C(1000000000)
 

@@ -46,7 +46,23 @@
     X(ZONE_ATTACKS, "zones.attacks", "attacks on a zone that have begun") \
     X(ZONE_REFUSED, "zones.refused", "lookups in a throttled zone that were failed") \
     X(ZONE_SYNTHESIZED, "zones.synthesized", "NXDOMAINs answered on the short path") \
-    X(ZONE_UNVALIDATED, "zones.unvalidated", "validations that selective mode left out")
+    X(ZONE_UNVALIDATED, "zones.unvalidated", "validations that selective mode left out") \
+    X(CLOSED_BUSY, "closed.busy", "busy connections closed because their source held most slots") \
+    X(CLOSED_NO_QUERY, "closed.no_query", "connections that sent much and asked nothing") \
+    X(DEFERRED, "deferred", "times that a heavy source's connection was left unread for a pass") \
+    X(DENIED, "access.denied", "connections closed because access control denies them") \
+    X(OVER_LIMIT, "access.connection_limit", "connections closed by tcp-connection-limit") \
+    X(UNWELCOME_CLOSED, "access.no_room", "refused clients' connections that found no room") \
+    X(UNWELCOME_QUERIES, "access.queries", "queries on refused clients' connections") \
+    X(UNWELCOME_TIME, "access.microseconds", "time spent on denied and refused connections") \
+    X(LOOKUPS_EVICTED, "requestlist.evicted", "lookups dropped because their source held most") \
+    X(LOOKUPS_HELD_BACK, "requestlist.held_back", "queries failed to spare others' lookups") \
+    X(LOOKUPS_JOINED, "requestlist.joined", "light sources' queries let past the reply limit") \
+    X(ACCEPT_ERRORS, "errors.accept", "accept calls that failed") \
+    X(MEMORY_ERRORS, "errors.memory", "connections lost for want of memory") \
+    X(DRY_DENIED, "dry_run.denied", "would have been closed before any TLS work") \
+    X(DRY_NO_QUERY, "dry_run.no_query", "would have been closed for asking nothing") \
+    X(DRY_REQUEST_LIST, "dry_run.request_list", "would have been decided by source")
 
 /* clang-format on */
 

@@ -11,7 +11,7 @@
 #define STUCK_NS (20 * ADTLS_MILLISECOND)
 
 struct worker_totals {
-    uint64_t run, cpu_ns, lag_ns;
+    uint64_t run, cpu_ns, lag_ns, unwelcome_ns;
 };
 
 struct monitor {
@@ -35,6 +35,8 @@ static struct worker_totals read_totals(const struct adtls_worker_figures *figur
     if (!totals.run)
         return totals;
     totals.cpu_ns = adtls_clock((clockid_t)adtls_load(&figures->cpu_clock));
+    totals.unwelcome_ns =
+        adtls_load(&figures->counters[ADTLS_COUNT_UNWELCOME_TIME]) * ADTLS_MICROSECOND;
     /* A stuck loop cannot report its own lag, so count it for the loop until it does. */
     totals.lag_ns = adtls_load(&figures->lag_ns);
     totals.lag_ns += adtls_elapsed(adtls_load(&figures->tick_due_ns) + STUCK_NS, now_ns);
@@ -51,10 +53,12 @@ static double worker_load(struct monitor *monitor, size_t worker, struct worker_
 {
     struct worker_totals *before = &monitor->totals[worker];
     if (now.run && now.run == before->run && now.cpu_ns) {
-        adtls_window_add(&monitor->cpu[worker], span_ns,
-                         (double)adtls_elapsed(before->cpu_ns, now.cpu_ns) / (double)span_ns);
-        adtls_window_add(&monitor->lag[worker], span_ns,
-                         (double)adtls_elapsed(before->lag_ns, now.lag_ns) / (double)span_ns);
+        /* Work for clients that access control turns away is no load. */
+        uint64_t unwelcome_ns = adtls_elapsed(before->unwelcome_ns, now.unwelcome_ns);
+        uint64_t cpu_ns = adtls_elapsed(before->cpu_ns + unwelcome_ns, now.cpu_ns);
+        uint64_t lag_ns = adtls_elapsed(before->lag_ns + unwelcome_ns, now.lag_ns);
+        adtls_window_add(&monitor->cpu[worker], span_ns, (double)cpu_ns / (double)span_ns);
+        adtls_window_add(&monitor->lag[worker], span_ns, (double)lag_ns / (double)span_ns);
         if (now.lag_ns < before->lag_ns)
             now.lag_ns = before->lag_ns;
     }
@@ -79,9 +83,10 @@ static void measure(struct monitor *monitor, const struct adtls_shared *shared, 
         reading->load = larger(reading->load, reading->worker_load[i]);
     }
 
-    uint64_t queries = adtls_total(shared, ADTLS_COUNT_QUERIES);
+    uint64_t unwelcome = adtls_total(shared, ADTLS_COUNT_UNWELCOME_QUERIES);
+    uint64_t queries = adtls_elapsed(unwelcome, adtls_total(shared, ADTLS_COUNT_QUERIES));
     adtls_window_add(&monitor->throughput, span_ns,
-                     (double)(queries - monitor->queries) * 1e9 / (double)span_ns);
+                     (double)adtls_elapsed(monitor->queries, queries) * 1e9 / (double)span_ns);
     monitor->queries = queries;
     if (settings->signal == ADTLS_SIGNAL_THROUGHPUT && settings->capacity > 0)
         reading->load =

@@ -4,6 +4,12 @@
 
 #include "base/common.h"
 
+/* The TLS library works through all that it has read without returning, as long as no record holds
+ * data. So it reads in portions, and a pass can end between them. */
+#define TLS_PORTION 4096
+/* Messages between two looks at the clock. */
+#define MESSAGES_A_CHECK 16
+
 static void release(struct adtls_stream_pool *pool, size_t size)
 {
     pool->unsent_size -= size;
@@ -17,9 +23,9 @@ static void forget_unsent(struct adtls_stream *stream, size_t size)
         return;
     adtls_bytes_consume(&stream->unsent, size);
     release(pool, size);
-    TAILQ_REMOVE(&pool->backlogged, stream, backlog_link);
+    TAILQ_REMOVE(&pool->stuck, stream, stuck_link);
     if (stream->unsent.size > 0)
-        TAILQ_INSERT_TAIL(&pool->backlogged, stream, backlog_link);
+        TAILQ_INSERT_TAIL(&pool->stuck, stream, stuck_link);
 }
 
 static void wake(struct adtls_stream *stream)
@@ -33,6 +39,12 @@ static void fail(struct adtls_stream *stream)
     stream->failed = true;
     forget_unsent(stream, stream->unsent.size);
     wake(stream);
+}
+
+static void run_out_of_memory(struct adtls_stream *stream)
+{
+    stream->out_of_memory = true;
+    fail(stream);
 }
 
 /* Returns how much went out before the socket was full. */
@@ -58,7 +70,7 @@ static void keep_unsent(struct adtls_stream *stream, const uint8_t *bytes, size_
 {
     struct adtls_stream_pool *pool = stream->pool;
     while (!reserve(pool, size)) {
-        struct adtls_stream *stuck = TAILQ_FIRST(&pool->backlogged);
+        struct adtls_stream *stuck = TAILQ_FIRST(&pool->stuck);
         if (!stuck)
             stuck = stream;
         stuck->crowded_out = true;
@@ -69,9 +81,9 @@ static void keep_unsent(struct adtls_stream *stream, const uint8_t *bytes, size_
     bool is_first = stream->unsent.size == 0;
     if (!adtls_bytes_append(&stream->unsent, bytes, size)) {
         release(pool, size);
-        fail(stream);
+        run_out_of_memory(stream);
     } else if (is_first) {
-        TAILQ_INSERT_TAIL(&pool->backlogged, stream, backlog_link);
+        TAILQ_INSERT_TAIL(&pool->stuck, stream, stuck_link);
         wake(stream);
     }
 }
@@ -112,9 +124,21 @@ static void take_record(struct adtls_carrier *carrier, const uint8_t *bytes, siz
     pool->records_size += size;
 }
 
+/* What a pass leaves in the socket keeps that readable, and so is not forgotten. */
 static enum adtls_io receive(struct adtls_carrier *carrier, uint8_t *bytes, size_t *size)
 {
-    return adtls_wire_receive(ADTLS_OWNER(carrier, struct adtls_wire, carrier), bytes, size);
+    struct adtls_stream *stream = ADTLS_OWNER(carrier, struct adtls_stream, wire.carrier);
+    struct adtls_stream_pool *pool = stream->pool;
+    if (pool->pass_input > ADTLS_RECORD_SIZE || (pool->pass_input > 0 && !pool->has_time(stream)))
+        return ADTLS_IO_BLOCKED;
+    if (stream->wire.ssl && *size > TLS_PORTION)
+        *size = TLS_PORTION;
+    enum adtls_io io = adtls_wire_receive(&stream->wire, bytes, size);
+    if (io == ADTLS_IO_DONE) {
+        pool->pass_input += *size;
+        stream->received += *size;
+    }
+    return io;
 }
 
 bool adtls_stream_start(struct adtls_stream *stream)
@@ -160,10 +184,12 @@ static void send_parts(struct adtls_stream *stream, const uint8_t *prefix, size_
     uint8_t *place = batching ? pool->batch + pool->batch_size : pool->single;
     memcpy(place, prefix, prefix_size);
     memcpy(place + prefix_size, bytes, size);
-    if (batching)
-        pool->batch_size += total;
-    else
+    if (!batching) {
         emit(stream, place, total);
+        return;
+    }
+    pool->batch_size += total;
+    pool->pass_output += total;
 }
 
 void adtls_stream_send(struct adtls_stream *stream, const uint8_t *bytes, size_t size)
@@ -174,13 +200,23 @@ void adtls_stream_send(struct adtls_stream *stream, const uint8_t *bytes, size_t
 void adtls_stream_send_frame(struct adtls_stream *stream, const uint8_t *message, size_t size)
 {
     const uint8_t length[ADTLS_FRAME_PREFIX] = {(uint8_t)(size >> 8), (uint8_t)size};
-    if (!stream->ending)
-        send_parts(stream, length, sizeof length, message, size);
+    if (stream->ending)
+        return;
+    send_parts(stream, length, sizeof length, message, size);
+    if (stream->pool->serving == stream)
+        adtls_stream_end_record(stream);
 }
 
 static bool may_take(const struct adtls_stream *stream, unsigned taken)
 {
     return taken < ADTLS_STREAM_BUDGET && !stream->ending && adtls_stream_can_send(stream);
+}
+
+static bool has_budget(struct adtls_stream *stream, unsigned taken)
+{
+    size_t queued = stream->protocol->queued ? stream->protocol->queued(stream) : 0;
+    return stream->pool->pass_output + queued < ADTLS_OUTPUT_BUDGET &&
+           (taken % MESSAGES_A_CHECK != 0 || stream->pool->has_time(stream));
 }
 
 /* Returns the number of bytes used. */
@@ -194,7 +230,7 @@ static size_t take_messages(struct adtls_stream *stream, const uint8_t *bytes, s
         if (message_size == 0)
             break;
         used += message_size;
-        ++*taken;
+        *taken = has_budget(stream, *taken + 1) ? *taken + 1 : ADTLS_STREAM_BUDGET;
     }
     return used;
 }
@@ -213,7 +249,7 @@ static void take_fresh_input(struct adtls_stream *stream, size_t size, unsigned 
     bool continues = stream->input.size > 0;
     size_t used = continues ? 0 : take_messages(stream, fresh, size, taken);
     if (!adtls_bytes_append(&stream->input, fresh + used, size - used))
-        fail(stream);
+        run_out_of_memory(stream);
     else if (continues)
         take_held_input(stream, taken);
 }
@@ -257,6 +293,7 @@ static enum adtls_stream_next next_step(const struct adtls_stream *stream)
 void adtls_stream_hold(struct adtls_stream *stream)
 {
     stream->pool->serving = stream;
+    stream->pool->pass_input = stream->pool->pass_output = 0;
     struct adtls_bytes *unsent = &stream->unsent;
     if (unsent->size > 0)
         forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));

@@ -15,6 +15,8 @@
 #define ADTLS_LONGEST_SEND (ADTLS_FRAME_PREFIX + ADTLS_LONGEST_MESSAGE)
 /* Messages, and also reads, that one connection gets in one pass of the event loop. */
 #define ADTLS_STREAM_BUDGET 64
+/* After this much output in a pass, no more messages are taken. */
+#define ADTLS_OUTPUT_BUDGET 32768
 
 struct adtls_stream;
 
@@ -22,6 +24,8 @@ struct adtls_stream;
 struct adtls_protocol {
     /* Handles the first message, and returns its size: 0 if more input is needed. */
     size_t (*take)(struct adtls_stream *stream, struct adtls_cursor input);
+    /* May be NULL. How many bytes the protocol has queued itself. */
+    size_t (*queued)(struct adtls_stream *stream);
     /* May be NULL. Sends what the protocol has queued itself, while adtls_stream_can_send. */
     void (*produce)(struct adtls_stream *stream);
 };
@@ -32,10 +36,13 @@ struct adtls_stream_pool {
     void (*release)(size_t size);
     /* Asks for a call of adtls_stream_serve, once the stack has unwound. */
     void (*wake)(struct adtls_stream *stream);
+    /* Whether the stream that is being served has time left in this pass. */
+    bool (*has_time)(struct adtls_stream *stream);
 
     struct adtls_stream *serving;
-    TAILQ_HEAD(, adtls_stream) backlogged; /* the longest stuck first */
-    size_t unsent_size, unsent_limit;      /* this worker's part of that limit; 0 for all of it */
+    TAILQ_HEAD(, adtls_stream) stuck; /* with unsent bytes, the longest stuck first */
+    size_t unsent_size, unsent_limit; /* this worker's part of that limit; 0 for all of it */
+    size_t pass_input, pass_output;   /* in bytes, of the stream that is being served */
     size_t batch_size, records_size;
     uint8_t batch[ADTLS_LONGEST_SEND];
     uint8_t records[2 * ADTLS_RECORD_SIZE]; /* batches as TLS has sealed them */
@@ -48,10 +55,12 @@ struct adtls_stream {
     const struct adtls_protocol *protocol;
     struct adtls_stream_pool *pool;
     struct adtls_bytes input, unsent;
-    TAILQ_ENTRY(adtls_stream) backlog_link;
+    TAILQ_ENTRY(adtls_stream) stuck_link;
+    size_t received;     /* from the socket, since the caller last reset this */
     bool has_more_input; /* reading stopped early, and the socket may not tell */
     bool ending;         /* nothing more is taken or sent; close once `unsent` is out */
     bool failed;
+    bool out_of_memory;
     bool crowded_out; /* failed for want of room for its unsent bytes */
 };
 
@@ -69,7 +78,10 @@ void adtls_stream_hold(struct adtls_stream *stream);
 enum adtls_stream_next adtls_stream_flush(struct adtls_stream *stream);
 enum adtls_stream_next adtls_stream_serve(struct adtls_stream *stream, bool socket_is_ready);
 
-/* Both join the batch while the stream is being served, and write at once otherwise. */
+/*
+ * Both join the batch while the stream is being served, and write at once otherwise. A frame gets a
+ * record of its own, as some clients read one message each time that their socket is readable.
+ */
 void adtls_stream_send(struct adtls_stream *stream, const uint8_t *bytes, size_t size);
 void adtls_stream_send_frame(struct adtls_stream *stream, const uint8_t *message, size_t size);
 

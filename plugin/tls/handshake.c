@@ -148,9 +148,10 @@ bool adtls_handshake_has_begun(const SSL *ssl)
     return !SSL_in_before(ssl);
 }
 
-bool adtls_handshake_is_finished(const SSL *ssl)
+bool adtls_handshake_was_finished(const SSL *ssl)
 {
-    return SSL_is_init_finished(ssl);
+    return SSL_get_finished(ssl, &(char){0}, 0) > 0 &&
+           SSL_get_peer_finished(ssl, &(char){0}, 0) > 0;
 }
 
 static enum adtls_counter group_counter(SSL *ssl)

@@ -46,7 +46,8 @@ void adtls_handshake_make_lean(struct ssl_st *tls);
 enum adtls_handshake_outcome adtls_handshake_advance(struct ssl_st *tls,
                                                      struct adtls_handshake_step *step);
 bool adtls_handshake_has_begun(const struct ssl_st *tls);
-bool adtls_handshake_is_finished(const struct ssl_st *tls);
+/* Also true while a later message, such as a key update, is half read. */
+bool adtls_handshake_was_finished(const struct ssl_st *tls);
 
 struct adtls_agreement {
     bool resumed, by_second_certificate, is_http2;

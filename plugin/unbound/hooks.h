@@ -17,6 +17,7 @@ struct delegpt;
 struct dns_msg;
 struct edns_data;
 struct iter_qstate;
+struct mesh_area;
 struct mesh_reply;
 struct mesh_state;
 struct module_env;
@@ -63,12 +64,18 @@ int adtls_hook_print_stats(struct remote_stream *stream); /* 0 if the stream bro
 int adtls_hook_accept(struct comm_point *listener);
 int adtls_hook_adopt(struct comm_point *handler, int fd);
 int adtls_hook_send_reply(struct comm_point *handler);
+/* Returns the idle timeout to promise by edns-tcp-keepalive. */
+int adtls_hook_keepalive(struct comm_point *handler, int timeout_ms);
 int adtls_hook_defer_close(struct comm_point *handler);
 void adtls_hook_closed(struct comm_point *point);
 
 /* A UDP socket is readable. */
 int adtls_hook_datagrams(struct comm_point *point);
 
+/* A query needs a new lookup. On 0 it gets none; otherwise Unbound makes space as it would. */
+int adtls_hook_may_make_space(struct mesh_area *mesh, struct comm_reply *reply);
+/* Too many queries are waiting for lookups. True if this one may join them all the same. */
+int adtls_hook_may_pass_reply_limit(struct mesh_area *mesh, struct comm_reply *reply);
 /* A query for which the request list has no room. */
 int adtls_hook_refused(struct comm_reply *reply, struct query_info *query, uint16_t id,
                        uint16_t flags, struct edns_data *edns);

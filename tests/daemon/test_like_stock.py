@@ -53,9 +53,11 @@ def test_access_control(both, transport):
     for resolver in both("access-control: 127.1.0.1 refuse", "access-control: 127.2.0.1 deny"):
         with open_stream(resolver, transport, source="127.1.0.1") as refused:
             assert refused.ask().rcode() == dns.rcode.REFUSED
-        with open_stream(resolver, transport, source="127.2.0.1") as denied:
-            denied.submit(query())
-            assert denied.answers_until_closed() == []
+        with (
+            pytest.raises(ConnectionError),
+            open_stream(resolver, transport, source="127.2.0.1") as denied,
+        ):
+            denied.ask()
 
 
 @pytest.mark.parametrize("transport", ["tcp", "dot"])

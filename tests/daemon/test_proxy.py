@@ -82,11 +82,17 @@ def test_fairness_sees_the_client_behind_the_proxy(start, keep):
     assert modest.works()
 
 
-def test_a_header_inside_tls_is_not_charged_to_the_proxy(start, keep, upstream):
-    resolver = start(*PROXIED, "incoming-num-tcp: 3", PATIENT)
-    direct = keep(Stream(resolver, before=proxy_header("192.0.2.1")))
-    for number in range(3):
+def test_a_header_inside_tls_is_charged_to_the_client_that_it_names(start, keep, upstream):
+    resolver = start(*PROXIED, "incoming-num-tcp: 4", PATIENT)
+
+    def ask_slowly_for(address, number):
         client = keep(Stream(resolver))
-        client.send(proxy_header("192.0.2.2") + frame(query(f"held{number}.example.")))
-        wait_for(lambda n=number: len(upstream.asked) > n, "the query to go out")
-    assert was_closed(direct.socket)
+        client.send(proxy_header(address) + frame(query(f"held{number}.example.")))
+        wait_for(lambda: len(upstream.asked) > number, "the query to go out")
+        return client
+
+    modest = ask_slowly_for("192.0.2.1", 0)
+    hoarded = [ask_slowly_for("192.0.2.2", number) for number in range(1, 5)]
+    assert sum(was_closed(client.socket) for client in hoarded) == 1
+    upstream.release()
+    assert modest.answer().answer

@@ -303,10 +303,16 @@ def test_a_doh_client_without_http2_is_closed(start):
         assert client.works()
 
 
-def test_answers_to_a_batch_share_one_record(start):
+def test_answers_to_a_batch_get_a_record_each_in_one_write(start):
     with Stream(start()) as client:
         assert client.works()
-        client.submit(*(query(number=number) for number in range(16)))
+        client.submit(*(query(number=number) for number in range(12)))
         select.select([client.socket], [], [])
         wire = client.receive_raw()
-    assert struct.unpack("!H", wire[3:5])[0] == len(wire) - 5 > 16 * 40
+        for number in range(12):
+            size = 5 + int.from_bytes(wire[3:5], "big")
+            client.incoming.write(wire[:size])
+            wire = wire[size:]
+            message = client.tls.read(65536)
+            assert struct.unpack("!HH", message[:4]) == (len(message) - 2, number)
+    assert wire == b""

@@ -51,6 +51,7 @@ static struct peer {
 
 static struct adtls_stream_pool pool;
 static size_t reserved, reserve_limit, longest_message, progress;
+static bool time_is_short;
 static uint8_t filler[ADTLS_LONGEST_SEND + UINT8_MAX];
 
 static struct adtls_cursor contents(BIO *memory)
@@ -79,6 +80,12 @@ static void wake(struct adtls_stream *stream)
     struct peer *peer = ADTLS_OWNER(stream, struct peer, stream);
     REQUIRE(peer->open);
     peer->woken = true;
+}
+
+static bool has_time(struct adtls_stream *stream)
+{
+    (void)stream;
+    return !time_is_short;
 }
 
 static void answer(struct peer *peer, size_t size)
@@ -238,9 +245,9 @@ static void run_until_quiet(void)
             progress += client_write(&peer->client, SIZE_MAX);
             if (peer->half_closed && contents(peer->client.outgoing).left == 0)
                 shutdown(peer->client.fd, SHUT_WR);
-            size_t read_before = peer->stream.input.size;
+            size_t read_before = peer->stream.received;
             served |= run_a_pass(peer);
-            progress += peer->stream.input.size != read_before;
+            progress += peer->stream.received != read_before;
             progress += client_read(&peer->client, SIZE_MAX);
         }
         if (progress != progress_before)
@@ -270,6 +277,7 @@ static void begin(uint32_t settings)
     fuzz_restart_randomness();
     longest_message = settings & 2 ? 512 : ADTLS_LONGEST_MESSAGE;
     reserve_limit = (size_t)1024 << (settings >> 2 & 15);
+    time_is_short = settings & 128;
     pool.unsent_limit = settings & 64 ? reserve_limit / 2 : 0;
     for (struct peer *peer = peers; peer < peers + PEERS; peer++) {
         *peer = (struct peer){.stream = {.protocol = &protocol, .pool = &pool},
@@ -292,7 +300,7 @@ static void end(void)
         BIO_free(peer->answered);
     }
     ERR_clear_error();
-    REQUIRE(reserved == 0 && pool.unsent_size == 0 && TAILQ_EMPTY(&pool.backlogged));
+    REQUIRE(reserved == 0 && pool.unsent_size == 0 && TAILQ_EMPTY(&pool.stuck));
     REQUIRE(pool.batch_size == 0 && pool.records_size == 0);
 }
 
@@ -314,7 +322,8 @@ void fuzz_prepare(void)
     pool.reserve = reserve;
     pool.release = release;
     pool.wake = wake;
-    TAILQ_INIT(&pool.backlogged);
+    pool.has_time = has_time;
+    TAILQ_INIT(&pool.stuck);
     for (size_t i = 0; i < sizeof filler; i++)
         filler[i] = (uint8_t)(i * 7 + i / 251);
 

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "admission/queue.h"
+#include "admission/newcomers.h"
+#include "admission/requests.h"
 #include "admission/share.h"
 #include "admission/slots.h"
 
@@ -12,14 +13,15 @@
 #define MAX_WAIT (1500 * MS)
 
 static const uint8_t hash_key[16] = {1};
-static struct adtls_queue queue;
+static struct adtls_usage usage;
+static struct adtls_newcomers newcomers;
 
 static int begin(void **state)
 {
     (void)state;
-    memset(&queue, 0, sizeof queue);
-    adtls_queue_init(&queue);
-    queue.full_cost_ns = COST;
+    memset(&usage, 0, sizeof usage);
+    adtls_newcomers_init(&newcomers);
+    newcomers.full_cost_ns = COST;
     return 0;
 }
 
@@ -38,9 +40,9 @@ static struct adtls_source any_source(void)
     return source(text);
 }
 
-static bool always(struct adtls_waiter *waiter)
+static bool always(const struct adtls_client *client, const void *context)
 {
-    return waiter != NULL;
+    return client != context;
 }
 
 TEST(sources_are_an_address_and_a_prefix_in_both_families)
@@ -61,96 +63,63 @@ TEST(sources_are_an_address_and_a_prefix_in_both_families)
 TEST(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it)
 {
     struct adtls_source heavy = source("192.0.2.1");
-    adtls_usage_charge(&queue.usage, &heavy, 800 * MS, 0);
+    adtls_usage_charge(&usage, &heavy, 800 * MS, 0);
     for (int i = 0; i < 60000; i++) {
         struct adtls_source light = any_source();
-        adtls_usage_charge(&queue.usage, &light, MS, 0);
-        assert_true(adtls_usage_ns(&queue.usage, light.keys[ADTLS_SUBNET], 0) <= 12 * MS);
+        adtls_usage_charge(&usage, &light, MS, 0);
+        assert_true(adtls_usage_ns(&usage, light.keys[ADTLS_SUBNET], 0) <= 12 * MS);
     }
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_ADDRESS], 0), 800 * MS);
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_SUBNET], 4 * ADTLS_SECOND),
-                     200 * MS);
-    assert_int_equal(adtls_usage_ns(&queue.usage, heavy.keys[ADTLS_SUBNET], 900 * ADTLS_SECOND), 0);
+    assert_int_equal(adtls_usage_ns(&usage, heavy.keys[ADTLS_ADDRESS], 0), 800 * MS);
+    assert_int_equal(adtls_usage_ns(&usage, heavy.keys[ADTLS_SUBNET], 4 * ADTLS_SECOND), 200 * MS);
+    assert_int_equal(adtls_usage_ns(&usage, heavy.keys[ADTLS_SUBNET], 900 * ADTLS_SECOND), 0);
 }
 
-TEST(the_oldest_goes_first_until_the_queue_stands)
+TEST(a_network_is_a_20_or_a_48_and_a_datagram_shares_no_account_with_a_stream)
 {
-    struct adtls_waiter old = {.source = any_source()}, new = {.source = any_source()};
-    adtls_queue_add(&queue, &old, 0);
-    adtls_queue_add(&queue, &new, MS);
-    assert_ptr_equal(adtls_queue_next(&queue, ADTLS_STANDING_NS, always), &old);
-    assert_ptr_equal(adtls_queue_next(&queue, ADTLS_STANDING_NS + 1, always), &new);
-    assert_null(adtls_queue_hopeless(&queue, MAX_WAIT - COST, MAX_WAIT));
-    assert_ptr_equal(adtls_queue_hopeless(&queue, MAX_WAIT - COST + 1, MAX_WAIT), &old);
+    assert_true(source("10.0.0.1").keys[ADTLS_NETWORK] == source("10.0.15.1").keys[ADTLS_NETWORK]);
+    assert_true(source("10.0.0.1").keys[ADTLS_NETWORK] != source("10.0.16.1").keys[ADTLS_NETWORK]);
+    assert_true(source("1::").keys[ADTLS_NETWORK] == source("1:0:0:ffff::").keys[ADTLS_NETWORK]);
+    assert_true(source("1::").keys[ADTLS_NETWORK] != source("1:0:1::").keys[ADTLS_NETWORK]);
+
+    struct adtls_address address = {{1}};
+    struct adtls_source forged = adtls_source_of(hash_key, &address, false);
+    struct adtls_source proven = adtls_source_of(hash_key, &address, true);
+    adtls_usage_charge(&usage, &forged, 800 * MS, 0);
+    assert_true(adtls_usage_weight(&usage, &forged, 0) > 800 * MS);
+    assert_int_equal(adtls_usage_weight(&usage, &proven, 0), 0);
+}
+
+TEST(the_oldest_goes_first_until_refusals_have_gone_on_for_a_while)
+{
+    struct adtls_client old = {.source = any_source()}, new = {.source = any_source()};
+    adtls_newcomers_add(&newcomers, &usage, &old, 0);
+    adtls_newcomers_add(&newcomers, &usage, &new, MS);
+    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, MAX_WAIT), &old);
+    assert_null(adtls_newcomers_hopeless(&newcomers, MAX_WAIT, MAX_WAIT));
+    assert_ptr_equal(adtls_newcomers_hopeless(&newcomers, MAX_WAIT, MAX_WAIT + 1), &old);
+    assert_ptr_equal(adtls_newcomers_hopeless(&newcomers, COST - 1, MS), &old);
+
+    uint64_t now = MS;
+    for (; now < 400 * MS; now += 100 * MS) {
+        assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now), &old);
+        adtls_newcomers_note_refusal(&newcomers, &old, now);
+    }
+    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now), &new);
+    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now + 200 * MS), &old);
 }
 
 TEST(resumption_goes_first_only_where_it_is_cheaper)
 {
-    for (int dear = 0; dear < 2; dear++) {
-        struct adtls_waiter full = {.source = any_source()};
-        struct adtls_waiter resuming = {.source = any_source(), .errand = ADTLS_RESUMPTION};
+    for (int costly = 0; costly < 2; costly++) {
+        struct adtls_client full = {.source = any_source()};
+        struct adtls_client resuming = {.source = any_source(), .work = ADTLS_RESUMPTION};
         begin(NULL);
-        queue.resumed_cost_ns = dear ? COST : COST / 10;
-        adtls_queue_add(&queue, &full, 0);
-        adtls_queue_add(&queue, &resuming, 0);
-        assert_ptr_equal(adtls_queue_next(&queue, 0, always), dear ? &full : &resuming);
+        newcomers.resumed_cost_ns = costly ? COST : COST / 10;
+        adtls_newcomers_add(&newcomers, &usage, &full, 0);
+        adtls_newcomers_add(&newcomers, &usage, &resuming, 0);
+        assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, 0),
+                         costly ? &full : &resuming);
     }
-}
-
-struct tally {
-    unsigned served, refused, prompt;
-    uint64_t longest_refusal_ns;
-};
-
-/* Ten seconds on a fake clock, with an arrival each `gap_ns`. Every 30th is an ordinary client. */
-static void simulate(uint64_t gap_ns, bool one_source, struct tally *crowd, struct tally *ordinary)
-{
-    static struct adtls_waiter waiters[20000];
-    size_t arrived = 0;
-    for (uint64_t now = 0; now < 10 * ADTLS_SECOND; now += COST) {
-        for (; arrived * gap_ns <= now; arrived++) {
-            waiters[arrived] = (struct adtls_waiter){
-                .source = one_source && arrived % 30 ? source("192.0.2.1") : any_source()};
-            adtls_queue_add(&queue, &waiters[arrived], now);
-        }
-        for (struct adtls_waiter *late; (late = adtls_queue_hopeless(&queue, now, MAX_WAIT));) {
-            struct tally *tally = (late - waiters) % 30 ? crowd : ordinary;
-            tally->refused++;
-            if (now - late->arrived_ns > tally->longest_refusal_ns)
-                tally->longest_refusal_ns = now - late->arrived_ns;
-            adtls_queue_remove(&queue, late, now);
-        }
-        struct adtls_waiter *next = adtls_queue_next(&queue, now, always);
-        if (!next)
-            continue;
-        struct tally *tally = (next - waiters) % 30 ? crowd : ordinary;
-        tally->served++;
-        tally->prompt += now - next->arrived_ns <= 100 * MS;
-        adtls_queue_remove(&queue, next, now);
-        adtls_usage_charge(&queue.usage, &next->source, COST, now);
-    }
-}
-
-TEST(below_capacity_even_one_large_source_is_never_refused)
-{
-    struct tally all = {0};
-    simulate(COST + COST / 20, true, &all, &all);
-    assert_true(all.served > 1800 && all.prompt == all.served && all.refused == 0);
-}
-
-TEST(in_a_surge_the_served_wait_briefly_and_the_rest_hear_early)
-{
-    struct tally all = {0};
-    simulate(COST / 9, false, &all, &all);
-    assert_int_equal(all.served, 2000);
-    assert_true(all.prompt > 1900 && all.longest_refusal_ns < MAX_WAIT / 3);
-}
-
-TEST(one_heavy_source_costs_nobody_else_their_turn)
-{
-    struct tally crowd = {0}, ordinary = {0};
-    simulate(COST / 9, true, &crowd, &ordinary);
-    assert_true(ordinary.served > 590 && ordinary.refused == 0 && crowd.served > 1300);
 }
 
 TEST(a_busy_worker_gives_handshakes_their_share_and_an_idle_one_all)
@@ -170,97 +139,186 @@ TEST(a_busy_worker_gives_handshakes_their_share_and_an_idle_one_all)
 }
 
 #define SLOTS 40
-#define SOURCES 12
+#define NOW (10 * ADTLS_SECOND)
 
-struct client {
-    struct adtls_slot *slot;
-    uint64_t source;
-    bool busy;
-};
+static struct holder {
+    struct adtls_client client;
+    enum adtls_activity activity;
+    bool has_input;
+} holders[SLOTS];
 
-static bool is_busy(void *owner)
+static struct adtls_slots slots;
+
+static enum adtls_activity activity_of(const struct adtls_client *client)
 {
-    return ((struct client *)owner)->busy;
+    return ((const struct holder *)client)->activity;
 }
 
-static size_t count_of(const struct client *clients, uint64_t wanted)
+static bool has_input(const struct adtls_client *client)
 {
-    size_t count = 0;
+    return ((const struct holder *)client)->has_input;
+}
+
+static void make_slots(size_t capacity)
+{
+    adtls_resource_clear(&slots.resource);
+    memset(&slots, 0, sizeof slots);
+    assert_true(adtls_resource_init(&slots.resource, capacity));
+}
+
+static struct adtls_client *hold(struct adtls_source from, enum adtls_activity activity)
+{
+    struct holder *holder = &holders[slots.resource.used];
+    *holder =
+        (struct holder){{.source = from, .active_ns = 1 + slots.resource.used}, activity, false};
+    adtls_slots_take(&slots, &holder->client);
+    return &holder->client;
+}
+
+static struct adtls_client *victim_for(struct adtls_source newcomer, uint64_t waited, uint64_t now)
+{
+    static const struct adtls_probes probes = {activity_of, has_input, NULL};
+    adtls_slots_survey(&slots, &probes, now);
+    return adtls_slots_victim(&slots, &newcomer, waited, now).client;
+}
+
+static struct adtls_source one_of_few_sources(void)
+{
+    char text[32];
+    snprintf(text, sizeof text, "10.%u.%u.%u", (unsigned)random_below(2),
+             (unsigned)random_below(3) * 8, (unsigned)random_below(2));
+    return source(text);
+}
+
+TEST(holdings_are_counted_exactly_at_every_prefix_length)
+{
+    make_slots(SLOTS);
     for (size_t i = 0; i < SLOTS; i++)
-        count += clients[i].slot && clients[i].source == wanted;
-    return count;
+        hold(any_source(), ADTLS_OWED_NOTHING);
+    for (int round = 0; round < 20000; round++) {
+        struct adtls_client *client = &holders[random_below(SLOTS)].client;
+        adtls_slots_change_source(&slots, client, round % 3 ? one_of_few_sources() : any_source());
+        struct adtls_holding by_claim = adtls_holding_of_claim(&client->claim);
+        struct adtls_holding by_source = adtls_holding_of_source(&slots.resource, &client->source);
+        assert_memory_equal(&by_claim, &by_source, sizeof by_claim);
+        for (size_t prefix = 0; prefix < ADTLS_PREFIXES; prefix++) {
+            size_t count = 0;
+            for (size_t i = 0; i < SLOTS; i++)
+                count += holders[i].client.source.keys[prefix] == client->source.keys[prefix];
+            assert_int_equal(by_claim.counts[prefix], count);
+        }
+        assert_int_equal(slots.seniors, SLOTS / 2);
+    }
 }
 
 TEST(the_victim_is_the_idle_connection_of_whoever_holds_most)
 {
-    struct adtls_slots slots;
-    struct client clients[SLOTS] = {0};
-    assert_true(adtls_slots_init(&slots, SLOTS));
-    for (int round = 0; round < 20000; round++) {
-        struct client *client = &clients[random_below(SLOTS)];
-        if (client->slot)
-            adtls_slots_release(&slots, client->slot);
-        /* Multiples of the table's size, so that they share a bucket. */
-        *client = (struct client){NULL, (1 + random_below(SOURCES)) * SLOTS, random_below(4) > 0};
-        client->slot = adtls_slots_take(&slots, client->source, client, 0);
-        client->slot->state = ADTLS_SLOT_OPEN;
-        assert_int_equal(adtls_slots_held_by(&slots, client->source),
-                         count_of(clients, client->source));
+    make_slots(8);
+    for (int i = 0; i < 4; i++)
+        hold(any_source(), ADTLS_OWED_NOTHING);
+    struct adtls_client *busy = hold(source("192.0.2.1"), ADTLS_OWED_AN_ANSWER);
+    struct adtls_client *longest_idle = hold(source("192.0.2.1"), ADTLS_OWED_NOTHING);
+    struct adtls_client *also_idle = hold(source("192.0.2.1"), ADTLS_OWED_NOTHING);
+    hold(any_source(), ADTLS_OWED_NOTHING);
+    assert_ptr_equal(victim_for(any_source(), 0, NOW), longest_idle);
+    ((struct holder *)longest_idle)->has_input = true;
+    assert_ptr_equal(victim_for(any_source(), 0, NOW), also_idle);
+    ((struct holder *)longest_idle)->activity = ADTLS_OWED_AN_ANSWER;
+    ((struct holder *)also_idle)->activity = ADTLS_OWED_AN_ANSWER;
+    assert_ptr_equal(victim_for(any_source(), 0, NOW), busy);
+    assert_null(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS, NOW));
+}
 
-        size_t held = random_below(8), most = 0;
-        for (size_t i = 0; i < SLOTS; i++)
-            if (clients[i].slot && !clients[i].busy && count_of(clients, clients[i].source) > most)
-                most = count_of(clients, clients[i].source);
-        struct adtls_slot *victim = adtls_slots_victim(&slots, held, ADTLS_SECOND, is_busy);
-        assert_int_equal(victim != NULL, most > 0 && most >= held);
-        if (victim) {
-            assert_false(is_busy(victim->owner));
-            assert_int_equal(count_of(clients, ((struct client *)victim->owner)->source), most);
+TEST(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays)
+{
+    make_slots(2);
+    struct adtls_client *senior = hold(source("10.1.0.1"), ADTLS_OWED_NOTHING);
+    struct adtls_client *junior = hold(source("10.2.0.1"), ADTLS_OWED_NOTHING);
+    assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), junior);
+    holders[1].activity = ADTLS_OWED_AN_ANSWER;
+    assert_null(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS - 1, NOW));
+    assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), senior);
+    assert_true(adtls_slots_promise(&slots, senior));
+    assert_false(adtls_slots_promise(&slots, junior));
+    assert_null(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW));
+}
+
+TEST(standing_outranks_all_else_in_any_mix_of_holders)
+{
+    for (int round = 0; round < 5000; round++) {
+        make_slots(1 + random_below(SLOTS));
+        bool has_unwelcome = false;
+        while (!adtls_slots_are_full(&slots)) {
+            struct adtls_source from = {.standing = random_below(12)};
+            if (from.standing == ADTLS_ORDINARY || from.standing > ADTLS_UNWELCOME)
+                from = one_of_few_sources();
+            has_unwelcome |= from.standing == ADTLS_UNWELCOME;
+            struct adtls_client *client = hold(from, random_below(2));
+            if (random_below(4) == 0)
+                adtls_slots_promise(&slots, client);
         }
+        uint64_t waited = random_below(2) * ADTLS_PATIENCE_NS;
+        assert_null(victim_for((struct adtls_source){.standing = ADTLS_UNWELCOME}, waited, NOW));
+        const struct adtls_client *victim = victim_for(one_of_few_sources(), waited, NOW);
+        assert_int_equal(victim && victim->source.standing == ADTLS_UNWELCOME, has_unwelcome);
+        assert_true(!victim ||
+                    (victim->source.standing != ADTLS_EXEMPT && victim->tenure != ADTLS_PROMISED));
     }
-    adtls_slots_clear(&slots);
 }
 
-TEST(unfinished_handshakes_are_waited_out_and_then_go_first)
+TEST(a_handshake_in_a_slot_is_waited_out_and_then_goes_first)
 {
-    struct adtls_slots slots;
-    struct client idle = {0};
-    assert_true(adtls_slots_init(&slots, 2));
-    adtls_slots_take(&slots, 1, &idle, 0)->state = ADTLS_SLOT_OPEN;
-    struct adtls_slot *handshake = adtls_slots_take(&slots, 2, NULL, 0);
-    assert_null(adtls_slots_take(&slots, 3, NULL, 0));
-    assert_null(adtls_slots_victim(&slots, 0, ADTLS_SLOW_NS - 1, is_busy));
-    assert_ptr_equal(adtls_slots_victim(&slots, 0, ADTLS_SLOW_NS, is_busy), handshake);
-    adtls_slots_clear(&slots);
+    make_slots(2);
+    hold(any_source(), ADTLS_OWED_NOTHING);
+    struct adtls_client *handshake = hold(any_source(), ADTLS_STILL_IN_HANDSHAKE);
+    assert_null(victim_for(any_source(), 0, ADTLS_SLOW_NS - 1));
+    assert_ptr_equal(victim_for(any_source(), 0, ADTLS_SLOW_NS), handshake);
 }
 
-TEST(a_lone_slow_handshake_outlasts_idle_connections_until_it_has_stalled)
+TEST(whoever_has_filled_the_request_list_gives_way_and_jostles_nobody_else)
 {
-    struct adtls_slots slots;
-    struct client idle = {0};
-    assert_true(adtls_slots_init(&slots, 10));
-    struct adtls_slot *handshake = adtls_slots_take(&slots, 1, NULL, 0);
-    for (uint64_t other = 2; other <= 10; other++)
-        adtls_slots_take(&slots, other, &idle, 0)->state = ADTLS_SLOT_OPEN;
-    assert_ptr_equal(adtls_slots_victim(&slots, 0, ADTLS_STALLED_NS - 1, is_busy)->owner, &idle);
-    assert_ptr_equal(adtls_slots_victim(&slots, 0, ADTLS_STALLED_NS, is_busy), handshake);
-    adtls_slots_clear(&slots);
+    static struct adtls_census census;
+    assert_true(adtls_census_init(&census));
+    for (unsigned addresses = 1; addresses <= 4096; addresses *= 8) {
+        struct adtls_source heavy = {0}, light = any_source(), stranger = any_source();
+        assert_true(adtls_census_is_stale(&census, NOW * addresses));
+        assert_int_equal(adtls_census_begin(&census, 1000, NOW * addresses), 1);
+        for (unsigned i = 0; i < 1000; i++) {
+            char text[32];
+            snprintf(text, sizeof text, "198.18.%u.%u", i % addresses % 16, i % addresses / 16);
+            heavy = source(text);
+            adtls_census_add(&census, i % 10 == 5 ? &light : &heavy);
+        }
+        assert_true(adtls_census_anyone_gives_way(&census, &stranger));
+        assert_true(adtls_census_gives_way(&census, &heavy, &light));
+        assert_false(adtls_census_gives_way(&census, &light, &stranger));
+        assert_false(adtls_census_gives_way(&census, &light, &heavy));
+        assert_false(adtls_census_may_jostle(&census, &light, &heavy));
+        assert_true(adtls_census_may_jostle(&census, &heavy, &heavy));
+        assert_true(adtls_census_may_jostle(&census, &light, &stranger));
+    }
+    adtls_resource_clear(&census.resource);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(sources_are_an_address_and_a_prefix_in_both_families),
+        cmocka_unit_test_setup(sources_are_an_address_and_a_prefix_in_both_families, begin),
         cmocka_unit_test_setup(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it, begin),
-        cmocka_unit_test_setup(the_oldest_goes_first_until_the_queue_stands, begin),
+        cmocka_unit_test_setup(
+            a_network_is_a_20_or_a_48_and_a_datagram_shares_no_account_with_a_stream, begin),
+        cmocka_unit_test_setup(the_oldest_goes_first_until_refusals_have_gone_on_for_a_while,
+                               begin),
         cmocka_unit_test_setup(resumption_goes_first_only_where_it_is_cheaper, begin),
-        cmocka_unit_test_setup(below_capacity_even_one_large_source_is_never_refused, begin),
-        cmocka_unit_test_setup(in_a_surge_the_served_wait_briefly_and_the_rest_hear_early, begin),
-        cmocka_unit_test_setup(one_heavy_source_costs_nobody_else_their_turn, begin),
-        cmocka_unit_test(a_busy_worker_gives_handshakes_their_share_and_an_idle_one_all),
-        cmocka_unit_test(the_victim_is_the_idle_connection_of_whoever_holds_most),
-        cmocka_unit_test(unfinished_handshakes_are_waited_out_and_then_go_first),
-        cmocka_unit_test(a_lone_slow_handshake_outlasts_idle_connections_until_it_has_stalled),
+        cmocka_unit_test_setup(a_busy_worker_gives_handshakes_their_share_and_an_idle_one_all,
+                               begin),
+        cmocka_unit_test_setup(holdings_are_counted_exactly_at_every_prefix_length, begin),
+        cmocka_unit_test_setup(the_victim_is_the_idle_connection_of_whoever_holds_most, begin),
+        cmocka_unit_test_setup(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays, begin),
+        cmocka_unit_test_setup(standing_outranks_all_else_in_any_mix_of_holders, begin),
+        cmocka_unit_test_setup(a_handshake_in_a_slot_is_waited_out_and_then_goes_first, begin),
+        cmocka_unit_test_setup(
+            whoever_has_filled_the_request_list_gives_way_and_jostles_nobody_else, begin),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

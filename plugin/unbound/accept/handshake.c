@@ -1,14 +1,17 @@
-/* Drives the TLS handshake of an incoming connection. */
 #include "config.h"
+
+#include "unbound/accept/handshake.h"
 
 #include <netinet/tcp.h>
 
-#include "util/net_help.h"
+#include "util/log.h"
 
-#include "unbound/accept/proxy.h"
-#include "unbound/accept/turns.h"
+#include "unbound/accept/hello.h"
 #include "unbound/context/runtime.h"
-#include "unbound/serve/connection.h"
+#include "unbound/serve/serving.h"
+
+/* A hello that has waited this long shows a standing queue. */
+#define STANDING_MS 50
 
 /* Kept apart, so that a profile shows what counting costs. */
 __attribute__((noinline)) static void count_handshake(struct adtls_worker *worker,
@@ -19,36 +22,6 @@ __attribute__((noinline)) static void count_handshake(struct adtls_worker *worke
     adtls_count(worker, agreement->group);
     if (agreement->by_second_certificate)
         adtls_count(worker, ADTLS_COUNT_SECOND_CERTIFICATE);
-}
-
-static void finish(struct adtls_connection *connection)
-{
-    struct comm_point *point = connection->point;
-    struct adtls_agreement agreement =
-        adtls_handshake_agreement(point->ssl, connection->worker->policy->tls);
-    log_addr(VERB_ALGO, "SSL connection", &point->repinfo.remote_addr,
-             point->repinfo.remote_addrlen);
-    if (point->type == comm_http) {
-        if (!agreement.is_http2) {
-            verbose(VERB_ALGO, "client doesn't support HTTP/2");
-            adtls_stream_flush(&connection->stream);
-            adtls_connection_close(connection);
-            return;
-        }
-        point->tcp_do_toggle_rw = 0;
-        point->use_h2 = 1;
-    }
-    count_handshake(connection->worker, &agreement);
-    adtls_connection_start_serving(connection);
-}
-
-static void log_failure(struct adtls_connection *connection, struct adtls_tls_failure failure)
-{
-    struct comm_reply *peer = &connection->point->repinfo;
-    if (!failure.kind || squelch_err_ssl_handshake(failure.code))
-        return;
-    log_crypto_err_io_code("ssl handshake failed", failure.kind, failure.code);
-    log_addr(VERB_OPS, "ssl handshake failed", &peer->remote_addr, peer->remote_addrlen);
 }
 
 static void report_dry_plan(struct adtls_connection *connection, const struct adtls_plan *plan)
@@ -72,110 +45,118 @@ static void report_dry_plan(struct adtls_connection *connection, const struct ad
              : plan->group.only ? plan->group.only->name
                                 : "unchanged",
              plan->certificates == ADTLS_SECOND_ONLY ? "second" : "first");
-    struct comm_reply *client = &connection->point->repinfo;
-    log_addr(VERB_DETAIL, text, &client->client_addr, client->client_addrlen);
-}
-
-/* With admission at work, the door has read the header already. */
-static bool is_past_proxy_header(struct adtls_connection *connection)
-{
-    struct comm_point *point = connection->point;
-    if (!connection->may_get_proxy_header)
-        return true;
-    enum adtls_proxy_progress progress = adtls_proxy_read_before_tls(
-        connection->newcomer.listener, point->fd, &connection->stream.input, &point->repinfo);
-    if (progress == ADTLS_PROXY_PENDING)
-        return false;
-    if (progress == ADTLS_PROXY_REFUSED || progress == ADTLS_PROXY_GONE) {
-        connection->refused = progress == ADTLS_PROXY_REFUSED;
-        adtls_connection_close(connection);
-        return false;
-    }
-    if (progress == ADTLS_PROXY_READ)
-        point->pp2_header_state = pp2_header_done;
-    connection->may_get_proxy_header = false;
-    return true;
+    adtls_endpoint_log(VERB_DETAIL, text, &connection->peer.client);
 }
 
 /* The kernel knows how long the hello has lain there, in the listen queue or after it. */
-static void rehearse_admission(struct adtls_connection *connection)
+static void report_dry_wait(struct adtls_connection *connection)
 {
     struct tcp_info info;
     socklen_t size = sizeof info;
-    if (getsockopt(connection->point->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-        info.tcpi_last_data_recv * ADTLS_MILLISECOND > ADTLS_STANDING_NS)
+    if (getsockopt(connection->stream.wire.fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+        info.tcpi_last_data_recv > STANDING_MS)
         adtls_count(connection->worker, ADTLS_COUNT_DRY_QUEUED);
 }
 
-void adtls_handshake_continue(struct adtls_connection *connection)
+/* False if out of memory. */
+static bool prepare(struct adtls_connection *connection)
+{
+    struct adtls_wire *wire = &connection->stream.wire;
+    const struct adtls_options *options = connection->worker->options;
+    if (!wire->ssl) {
+        if (!(wire->ssl = adtls_port_new_tls(&connection->listener->port, wire->fd)))
+            return false;
+        adtls_serving_choose_path(connection);
+    }
+    if (adtls_handshake_has_begun(wire->ssl))
+        return true;
+    if (adtls_applies(options, options->lean_handshake))
+        adtls_handshake_make_lean(wire->ssl);
+    if (adtls_admission_in_dry_run(connection->worker))
+        report_dry_wait(connection);
+    return true;
+}
+
+static enum adtls_handshake_outcome advance(struct adtls_connection *connection, bool is_scheduled)
 {
     struct adtls_worker *worker = connection->worker;
-    struct ssl_st *ssl = connection->point->ssl;
-    if (connection->stream.failed) {
-        adtls_connection_close(connection);
-        return;
-    }
-    if (!is_past_proxy_header(connection))
-        return;
-    if (adtls_in_dry_run(worker->options, worker->options->admission) &&
-        !adtls_handshake_has_begun(ssl))
-        rehearse_admission(connection);
-
-    bool charged = adtls_admits(worker);
-    uint64_t cpu_ns = charged ? adtls_thread_cpu() : 0;
-    if (connection->streams)
-        adtls_stream_hold(&connection->stream);
+    bool admits = adtls_admits(worker) && adtls_is_pending(&connection->client);
     struct adtls_handshake_step step = {
         .handshake = &connection->handshake,
         .service = worker->policy->tls,
         .options = worker->options,
         .verdict = adtls_verdict_unpack(adtls_load(&adtls_runtime.shared->verdict)),
-        .client = adtls_address_of(&connection->point->repinfo.client_addr),
-        .may_read_hello = adtls_turn_allows_hello(connection),
-        .may_sign = adtls_turn_allows_signature(connection),
+        .client = adtls_endpoint_address(&connection->peer.client),
+        .may_read_hello = is_scheduled || !admits,
+        .may_sign = adtls_scheduler_may_sign(&worker->scheduler, &connection->client),
     };
-    enum adtls_handshake_outcome outcome = adtls_handshake_advance(ssl, &step);
-    if (charged)
-        adtls_turn_charge(connection, adtls_thread_cpu() - cpu_ns, outcome == ADTLS_HANDSHAKE_DONE);
-    connection->has_turn = false;
+    uint64_t cpu_ns = is_scheduled ? adtls_thread_cpu() : 0;
+    enum adtls_handshake_outcome outcome =
+        adtls_handshake_advance(connection->stream.wire.ssl, &step);
+    if (is_scheduled)
+        connection->handshake_cpu_ns += adtls_thread_cpu() - cpu_ns;
+
     if (step.made_plan && worker->options->dry_run)
         report_dry_plan(connection, &step.plan);
     else if (step.made_plan && step.plan.group.only)
         adtls_count(worker, ADTLS_COUNT_GROUP_STEERED);
+    if (step.failure.kind)
+        adtls_log_handshake_failure(step.failure.kind, step.failure.code, &connection->peer.remote);
+    return outcome;
+}
 
-    if (outcome == ADTLS_HANDSHAKE_DONE) {
-        finish(connection);
-        return;
+static struct adtls_next finish(struct adtls_connection *connection)
+{
+    struct adtls_worker *worker = connection->worker;
+    struct adtls_agreement agreement =
+        adtls_handshake_agreement(connection->stream.wire.ssl, worker->policy->tls);
+    adtls_endpoint_log(VERB_ALGO, "SSL connection", &connection->peer.remote);
+    if (connection->listener->port.is_http && !agreement.is_http2) {
+        verbose(VERB_ALGO, "client doesn't support HTTP/2");
+        adtls_stream_flush(&connection->stream);
+        return adtls_next_is_closing(ADTLS_ENDED);
     }
-    enum adtls_stream_next next = adtls_stream_flush(&connection->stream);
-    if (next == ADTLS_STREAM_CLOSE && outcome != ADTLS_HANDSHAKE_REFUSED)
-        outcome = ADTLS_HANDSHAKE_FAILED;
-    else if (next == ADTLS_STREAM_WAIT_WRITE && outcome == ADTLS_HANDSHAKE_WANTS_READ)
-        outcome = ADTLS_HANDSHAKE_WANTS_WRITE;
+    count_handshake(worker, &agreement);
+    /* A query often comes with the client's Finished, and its answer then shares the ticket's
+     * write. */
+    if (adtls_scheduler_finish_handshake(&worker->scheduler, &connection->client, agreement.resumed,
+                                         connection->handshake_cpu_ns, worker->now_ns))
+        return adtls_serving_begin(connection);
+    return adtls_stream_flush(&connection->stream) == ADTLS_STREAM_CLOSE
+               ? adtls_next_is_closing(ADTLS_ENDED)
+               : adtls_next_is_admission(ADTLS_SLOT_ONLY);
+}
 
-    switch (outcome) {
-    case ADTLS_HANDSHAKE_WANTS_READ:
-    case ADTLS_HANDSHAKE_WANTS_WRITE:
-        adtls_connection_watch(connection,
-                               outcome == ADTLS_HANDSHAKE_WANTS_READ ? EV_READ : EV_WRITE);
-        break;
-    case ADTLS_HANDSHAKE_SUSPENDED_AT_HELLO:
-        adtls_connection_watch(connection, 0);
-        adtls_turns_join(&connection->newcomer, ADTLS_SECOND_HELLO);
-        break;
-    case ADTLS_HANDSHAKE_SUSPENDED_AT_SIGNATURE:
-        connection->slot->state = ADTLS_SLOT_SENT_BACK;
-        adtls_count(worker, ADTLS_COUNT_FALSE_TICKETS);
-        adtls_connection_watch(connection, 0);
-        adtls_turns_join(&connection->newcomer, ADTLS_FULL_HANDSHAKE);
-        break;
-    case ADTLS_HANDSHAKE_REFUSED:
-        connection->refused = true;
-        adtls_count_refusal(worker, ADTLS_COUNT_REFUSED_GROUP);
-        adtls_connection_close(connection);
-        break;
-    default:
-        log_failure(connection, step.failure);
-        adtls_connection_close(connection);
+static struct adtls_next pause_after(struct adtls_connection *connection,
+                                     enum adtls_handshake_outcome outcome)
+{
+    enum adtls_stream_next flushed = adtls_stream_flush(&connection->stream);
+    if (outcome == ADTLS_HANDSHAKE_REFUSED)
+        return adtls_next_is_closing(ADTLS_REFUSED_GROUP);
+    if (outcome == ADTLS_HANDSHAKE_FAILED || flushed == ADTLS_STREAM_CLOSE)
+        return adtls_next_is_closing(connection->stream.crowded_out ? ADTLS_EVICTED_UNREAD
+                                                                    : ADTLS_ENDED);
+    if (outcome == ADTLS_HANDSHAKE_SUSPENDED_AT_HELLO)
+        return adtls_next_is_admission(ADTLS_SECOND_HELLO);
+    if (outcome == ADTLS_HANDSHAKE_SUSPENDED_AT_SIGNATURE) {
+        adtls_count(connection->worker, ADTLS_COUNT_FALSE_TICKETS);
+        return adtls_next_is_admission(ADTLS_FULL_HANDSHAKE);
     }
+    bool must_write = outcome == ADTLS_HANDSHAKE_WANTS_WRITE || flushed == ADTLS_STREAM_WAIT_WRITE;
+    return adtls_next_is(must_write ? ADTLS_NEEDS_ROOM_TO_WRITE : ADTLS_NEEDS_INPUT);
+}
+
+struct adtls_next adtls_step_handshake(struct adtls_connection *connection, bool is_scheduled)
+{
+    struct adtls_next next;
+    if (connection->stream.failed)
+        return pause_after(connection, ADTLS_HANDSHAKE_FAILED);
+    if (!adtls_get_past_proxy_header(connection, &next))
+        return next;
+    if (!prepare(connection))
+        return adtls_next_is_closing(ADTLS_OUT_OF_MEMORY);
+    if (connection->stream.protocol)
+        adtls_stream_hold(&connection->stream);
+    enum adtls_handshake_outcome outcome = advance(connection, is_scheduled);
+    return outcome == ADTLS_HANDSHAKE_DONE ? finish(connection) : pause_after(connection, outcome);
 }

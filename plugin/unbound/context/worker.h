@@ -1,22 +1,25 @@
-/* Our part of each of Unbound's workers. */
+/* Our part of each of Unbound's workers. lifecycle/worker.c makes and ends it. */
 #pragma once
-
-#ifndef USE_LIBEVENT
-#error "unbound-adtls needs Unbound configured --with-libevent"
-#endif
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
 
-#include "base/clock.h"
+#include "admission/requests.h"
+#include "admission/scheduler.h"
 #include "include/shared.h"
 #include "stream/stream.h"
+#include "unbound/adapter/request_list.h"
 #include "unbound/context/policy.h"
+
+struct adtls_listener {
+    struct adtls_worker *worker;
+    struct adtls_port port;
+    struct adtls_slots slots;
+};
 
 struct adtls_worker {
     struct worker *unbound;
     struct adtls_thread thread;
-    struct event_base *events;
     struct adtls_policy *policy;
     const struct adtls_options *options; /* the policy's */
     struct adtls_worker_figures *figures;
@@ -28,30 +31,51 @@ struct adtls_worker {
     uint64_t ticked_ns;
     long sleeps; /* the thread's voluntary context switches at the last tick */
 
-    struct adtls_door *door;
+    size_t listener_count;
+    struct adtls_listener *listeners;
+    struct event resume_accepting, run_scheduler;
+    uint64_t error_logged_ns;
+    uint64_t pass_ends_ns; /* for the connection that is being served */
+
     struct adtls_datagrams *datagrams;
     struct adtls_topdomains_worker *topdomains;
-    struct sldns_buffer *query_buffer, *error_buffer;
+    struct adtls_buffers buffers;
     struct adtls_stream_pool streams;
+    struct adtls_scheduler scheduler;
+    struct adtls_census censuses[ADTLS_LIST_LIMITS];
 };
 
 /* NULL on any other thread, and until adtls is first turned on. It stays when adtls goes off. */
 extern _Thread_local struct adtls_worker *adtls_this_worker;
+
+/* Exempt, or else ordinary. Access control is not asked. */
+struct adtls_source adtls_worker_source_of(const struct adtls_worker *worker,
+                                           const struct adtls_address *client, bool proven);
+
+/* Counts a failure of the system, and logs it unless one was logged in the last few seconds. */
+void adtls_report_error(struct adtls_worker *worker, enum adtls_counter counter, const char *what,
+                        int error);
 
 static inline void adtls_count(struct adtls_worker *worker, enum adtls_counter counter)
 {
     adtls_add(&worker->figures->counters[counter], 1);
 }
 
-static inline void adtls_count_refusal(struct adtls_worker *worker, enum adtls_counter cause)
+/* The monitor takes this off the load, so that access control's clients cannot move the level. */
+static inline void adtls_count_unwelcome_time(struct adtls_worker *worker, uint64_t spent_ns)
 {
-    adtls_count(worker, ADTLS_COUNT_REFUSED);
-    adtls_count(worker, cause);
+    adtls_add(&worker->figures->counters[ADTLS_COUNT_UNWELCOME_TIME],
+              (int64_t)((spent_ns + ADTLS_MICROSECOND / 2) / ADTLS_MICROSECOND));
 }
 
 static inline bool adtls_admits(const struct adtls_worker *worker)
 {
     return adtls_applies(worker->options, worker->options->admission);
+}
+
+static inline bool adtls_admission_in_dry_run(const struct adtls_worker *worker)
+{
+    return adtls_in_dry_run(worker->options, worker->options->admission);
 }
 
 /* With no delay, the timer fires in the next pass, after that pass's input. */

@@ -120,6 +120,9 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
             snapshot.connections, snapshot.waiting, worker->policy->waiting_room);
     print_counts(out, "refused", "refused.", &snapshot);
     print_counts(out, "closed", "closed.", &snapshot);
+    print_counts(out, "access control", "access.", &snapshot);
+    fprintf(out, "deferred: %" PRIu64 "\n", snapshot.counters[ADTLS_COUNT_DEFERRED]);
+    print_counts(out, "errors", "errors.", &snapshot);
     print_counts(out, "full request list", "requestlist.", &snapshot);
     adtls_topdomains_print_status(out, worker, &snapshot.flooded);
     if (options->dry_run)

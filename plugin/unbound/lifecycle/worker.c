@@ -1,30 +1,24 @@
+/* A worker's start, reloads, tick and end. */
 #include "config.h"
 
-#include "unbound/context/worker.h"
-
+#include <pthread.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
-#include "daemon/daemon.h"
-#include "daemon/worker.h"
-#include "sldns/sbuffer.h"
-#include "util/config_file.h"
-#include "util/ub_event.h"
+#include "util/log.h"
 
-#include "unbound/accept/door.h"
+#include "unbound/accept/listener.h"
 #include "unbound/context/runtime.h"
 #include "unbound/control/governing.h"
 #include "unbound/hooks.h"
-#include "unbound/serve/connection.h"
 #include "unbound/serve/datagrams.h"
+#include "unbound/serve/serving.h"
 #include "unbound/topdomains/topdomains.h"
 
 #define TICK_NS (50 * ADTLS_MILLISECOND)
 /* Timers are this late on an idle machine too. */
 #define TIMER_SLACK_NS (5 * ADTLS_MILLISECOND)
-
-_Thread_local struct adtls_worker *adtls_this_worker;
 
 static struct adtls_worker *workers[ADTLS_MAX_WORKERS];
 
@@ -63,9 +57,9 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     struct adtls_worker *worker = argument;
     worker->now_ns = adtls_now();
     measure_lag(worker);
-    adtls_door_tick(worker->door);
+    adtls_scheduler_tick(&worker->scheduler, worker->now_ns);
     adtls_topdomains_tick(worker);
-    if (worker->unbound->thread_num == 0)
+    if (worker->thread.number == 0)
         adtls_govern(worker);
 }
 
@@ -74,16 +68,16 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 static bool watch_ticks(struct adtls_worker *worker)
 {
     worker->tick_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    event_assign(&worker->tick, worker->events, worker->tick_fd, EV_READ | EV_PERSIST, on_tick,
-                 worker);
+    event_assign(&worker->tick, worker->thread.events, worker->tick_fd, EV_READ | EV_PERSIST,
+                 on_tick, worker);
     return worker->tick_fd >= 0 && arm_tick(worker) && event_add(&worker->tick, NULL) == 0;
 }
 
 static void announce(struct adtls_worker *worker)
 {
     struct adtls_shared *shared = adtls_runtime.shared;
-    uint64_t count = (uint64_t)worker->unbound->daemon->num;
-    if (worker->unbound->thread_num == 0 && count > adtls_load(&shared->workers_seen))
+    uint64_t count = worker->thread.count;
+    if (worker->thread.number == 0 && count > adtls_load(&shared->workers_seen))
         adtls_store(&shared->workers_seen, count);
     clockid_t clock = 0;
     pthread_getcpuclockid(pthread_self(), &clock);
@@ -97,19 +91,19 @@ static struct adtls_worker *create(struct worker *unbound)
     struct adtls_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         return NULL;
-    workers[unbound->thread_num] = worker;
+    workers[adtls_thread_number(unbound)] = worker;
     worker->unbound = unbound;
     worker->thread = adtls_thread_of(unbound);
-    worker->events = ub_libevent_get_event_base(comm_base_internal(unbound->base));
-    worker->figures = &adtls_runtime.shared->workers[unbound->thread_num];
+    worker->figures = &adtls_runtime.shared->workers[adtls_thread_number(unbound)];
     worker->now_ns = adtls_now();
-    adtls_connections_init(worker);
-    worker->query_buffer = sldns_buffer_new(unbound->daemon->cfg->msg_buffer_size);
-    worker->error_buffer = sldns_buffer_new(ADTLS_LONGEST_MESSAGE);
-    worker->door = adtls_door_create(worker);
-    worker->datagrams = adtls_datagrams_create();
-    if (!watch_ticks(worker) || !worker->query_buffer || !worker->error_buffer || !worker->door ||
-        !worker->datagrams || getentropy(worker->hash_key, sizeof worker->hash_key) != 0) {
+    adtls_serving_init(worker);
+    bool has_listeners = adtls_listeners_init(worker);
+    if (!watch_ticks(worker) || !has_listeners ||
+        !adtls_buffers_init(&worker->buffers, worker->thread.longest_query) ||
+        !adtls_census_init(&worker->censuses[ADTLS_LOOKUPS]) ||
+        !adtls_census_init(&worker->censuses[ADTLS_WAITING_QUERIES]) ||
+        !(worker->datagrams = adtls_datagrams_create()) ||
+        getentropy(worker->hash_key, sizeof worker->hash_key) != 0) {
         adtls_hook_worker_delete(unbound);
         return NULL;
     }
@@ -119,7 +113,7 @@ static struct adtls_worker *create(struct worker *unbound)
 
 void adtls_hook_worker_configure(struct worker *unbound)
 {
-    if (unbound->thread_num >= ADTLS_MAX_WORKERS)
+    if (adtls_thread_number(unbound) >= ADTLS_MAX_WORKERS)
         return;
     struct adtls_policy *policy = adtls_current_policy();
     if (!policy)
@@ -133,10 +127,10 @@ void adtls_hook_worker_configure(struct worker *unbound)
     adtls_policy_release(worker->policy);
     worker->policy = policy;
     worker->options = policy->options;
-    adtls_connections_configure(worker);
-    adtls_door_configure(worker->door);
+    adtls_serving_configure(worker);
+    adtls_listeners_configure(worker);
     adtls_topdomains_configure(worker);
-    if (unbound->thread_num == 0)
+    if (adtls_thread_number(unbound) == 0)
         adtls_govern(worker);
 }
 
@@ -150,31 +144,19 @@ void adtls_hook_worker_halt(void)
 
 void adtls_hook_worker_delete(struct worker *unbound)
 {
-    if (unbound->thread_num >= ADTLS_MAX_WORKERS || !workers[unbound->thread_num])
+    if (adtls_thread_number(unbound) >= ADTLS_MAX_WORKERS || !workers[adtls_thread_number(unbound)])
         return;
-    struct adtls_worker *worker = workers[unbound->thread_num];
-    workers[unbound->thread_num] = NULL;
+    struct adtls_worker *worker = workers[adtls_thread_number(unbound)];
+    workers[adtls_thread_number(unbound)] = NULL;
     event_del(&worker->tick);
     if (worker->tick_fd >= 0)
         close(worker->tick_fd);
-    adtls_door_delete(worker->door);
+    adtls_listeners_clear(worker);
     free(worker->datagrams);
     free(worker->topdomains);
-    sldns_buffer_free(worker->query_buffer);
-    sldns_buffer_free(worker->error_buffer);
+    adtls_buffers_clear(&worker->buffers);
+    for (size_t i = 0; i < ADTLS_LIST_LIMITS; i++)
+        adtls_resource_clear(&worker->censuses[i].resource);
     adtls_policy_release(worker->policy);
     free(worker);
-}
-
-void adtls_hook_query(struct comm_point *point)
-{
-    struct adtls_worker *worker = adtls_this_worker;
-    if (!worker)
-        return;
-    adtls_count(worker, ADTLS_COUNT_QUERIES);
-    if (!point->adtls)
-        return;
-    point->adtls->slot->active_ns = worker->now_ns;
-    /* Unbound does not tell when a handshake in its own hands ends. */
-    point->adtls->slot->state = ADTLS_SLOT_OPEN;
 }

@@ -2,76 +2,106 @@
 
 #include "unbound/serve/connection.h"
 
-#include "daemon/daemon.h"
-#include "daemon/worker.h"
-#include "services/listen_dnsport.h"
-#include "util/config_file.h"
-#include "util/ub_event.h"
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 
-#include "unbound/accept/turns.h"
+#include "util/log.h"
+
 #include "unbound/hooks.h"
 
-static uint64_t timeout_of(struct adtls_connection *connection)
-{
-    return (uint64_t)adjusted_tcp_timeout(connection->point) * ADTLS_MILLISECOND;
-}
+static const struct report {
+    enum {
+        UNCOUNTED,
+        COUNTED,
+        REFUSAL, /* counted in handshakes.refused as well */
+    } kind;
+    enum adtls_counter counter;
+    const char *text;
+} reports[ADTLS_REASONS] = {
+    [ADTLS_TIMED_OUT] = {UNCOUNTED, 0, "closed, timed out"},
+    [ADTLS_DENIED] = {COUNTED, ADTLS_COUNT_DENIED, "refused, denied by access control"},
+    [ADTLS_OVER_CONNECTION_LIMIT] = {COUNTED, ADTLS_COUNT_OVER_LIMIT,
+                                     "refused, over tcp-connection-limit"},
+    [ADTLS_REFUSED_OVERLOAD] = {REFUSAL, ADTLS_COUNT_REFUSED_OVERLOAD, "refused, overload"},
+    [ADTLS_REFUSED_NO_SLOT] = {REFUSAL, ADTLS_COUNT_REFUSED_NO_SLOT, "refused, no slot"},
+    [ADTLS_REFUSED_NO_DESCRIPTOR] = {REFUSAL, ADTLS_COUNT_REFUSED_NO_DESCRIPTOR,
+                                     "refused, no descriptor"},
+    [ADTLS_REFUSED_GROUP] = {REFUSAL, ADTLS_COUNT_REFUSED_GROUP,
+                             "refused, only large finite-field groups"},
+    [ADTLS_REFUSED_PROXY] = {REFUSAL, ADTLS_COUNT_REFUSED_PROXY, "refused, proxy"},
+    [ADTLS_EVICTED_UNWELCOME] = {COUNTED, ADTLS_COUNT_UNWELCOME_CLOSED,
+                                 "evicted, refused by access control"},
+    [ADTLS_EVICTED_STALLED] = {COUNTED, ADTLS_COUNT_CLOSED_STALLED, "evicted, stalled"},
+    [ADTLS_EVICTED_IDLE] = {COUNTED, ADTLS_COUNT_CLOSED_IDLE, "evicted, idle"},
+    [ADTLS_EVICTED_BUSY] = {COUNTED, ADTLS_COUNT_CLOSED_BUSY, "evicted, its source holds most"},
+    [ADTLS_EVICTED_UNREAD] = {COUNTED, ADTLS_COUNT_CLOSED_UNREAD, "evicted, holds the buffers"},
+    [ADTLS_EVICTED_ASKS_NOTHING] = {COUNTED, ADTLS_COUNT_CLOSED_NO_QUERY,
+                                    "evicted, sends much and asks nothing"},
+    [ADTLS_OUT_OF_MEMORY] = {UNCOUNTED, 0, "closed, out of memory"},
+};
 
-void adtls_connection_close(struct adtls_connection *connection)
+void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
+                        enum adtls_reason reason, uint64_t waited_ns)
 {
-    comm_point_drop_reply(&connection->point->repinfo);
-}
-
-static void on_io(evutil_socket_t fd, short what, void *argument);
-
-bool adtls_connection_watch(struct adtls_connection *connection, short events)
-{
-    if (connection->watching == events)
-        return true;
-    connection->watching = events;
-    event_del(&connection->io);
-    event_assign(&connection->io, connection->worker->events, connection->point->fd,
-                 (short)(events | EV_PERSIST), on_io, connection);
-    if (!events || event_add(&connection->io, NULL) == 0)
-        return true;
-    adtls_connection_close(connection);
-    return false;
-}
-
-static void serve(struct adtls_connection *connection, bool socket_is_ready)
-{
-    enum adtls_stream_next next = adtls_stream_serve(&connection->stream, socket_is_ready);
-    if (next == ADTLS_STREAM_CLOSE) {
-        adtls_connection_close(connection);
+    const struct report *report = &reports[reason];
+    if (report->kind != UNCOUNTED)
+        adtls_count(worker, report->counter);
+    if (report->kind == REFUSAL)
+        adtls_count(worker, ADTLS_COUNT_REFUSED);
+    if (reason == ADTLS_OUT_OF_MEMORY)
+        adtls_report_error(worker, ADTLS_COUNT_MEMORY_ERRORS, "a connection was closed", ENOMEM);
+    if (verbosity < VERB_ALGO || !report->text)
         return;
-    }
-    if (next == ADTLS_STREAM_AGAIN) {
-        connection->again = true;
-        adtls_set_timer(&connection->timer, 0);
-    }
-    adtls_connection_watch(connection, next == ADTLS_STREAM_WAIT_WRITE ? EV_WRITE : EV_READ);
+    char text[128];
+    snprintf(text, sizeof text, "adtls: %s, after %" PRIu64 " ms:", report->text,
+             waited_ns / ADTLS_MILLISECOND);
+    adtls_endpoint_log(VERB_ALGO, text, &peer->client);
 }
 
-static void note_event(struct adtls_connection *connection)
+void adtls_publish_gauges(struct adtls_worker *worker)
 {
-    connection->io_ns = connection->worker->now_ns = adtls_now();
-    ub_comm_base_now(connection->worker->unbound->base);
+    uint64_t open = 0;
+    for (size_t i = 0; i < worker->listener_count; i++)
+        open += worker->listeners[i].slots.resource.used;
+    adtls_store(&worker->figures->connections, open);
+    adtls_store(&worker->figures->waiting, worker->scheduler.room.resource.used);
 }
 
-static void on_io(evutil_socket_t fd, short what, void *argument)
+/* Unbound asks access control about the proxy first, and then about the client. */
+struct adtls_identity adtls_identify(const struct adtls_listener *listener,
+                                     const struct adtls_peer *peer)
 {
-    (void)fd;
-    struct adtls_connection *connection = argument;
-    /* Among many connections these are cold, and can load while the kernel reads. */
-    __builtin_prefetch(connection->point);
-    __builtin_prefetch(&connection->point->repinfo.client_addr);
-    __builtin_prefetch(&connection->point->pp2_enabled);
-    __builtin_prefetch(&connection->point->callback);
-    __builtin_prefetch(connection->slot);
-    note_event(connection);
-    if (connection->phase == ADTLS_HANDSHAKING)
-        adtls_handshake_continue(connection);
-    else if (!connection->again) /* else the timer is about to, and one budget a pass is enough */
-        serve(connection, what & (EV_READ | EV_WRITE));
+    enum adtls_access access = adtls_port_access(&listener->port, &peer->remote);
+    if (access == ADTLS_ACCESS_SOME && peer->is_proxied)
+        access = adtls_port_access(&listener->port, &peer->client);
+    if (access != ADTLS_ACCESS_SOME)
+        return (struct adtls_identity){{.standing = ADTLS_UNWELCOME},
+                                       access == ADTLS_ACCESS_DENIED};
+    /* Until its header has come, a proxy's clients all look alike, so none is charged. */
+    if (peer->proxying != ADTLS_DIRECT && peer->proxying != ADTLS_HEADER_READ)
+        return (struct adtls_identity){.source.standing = ADTLS_UNKNOWN};
+    struct adtls_address client = adtls_endpoint_address(&peer->client);
+    return (struct adtls_identity){.source =
+                                       adtls_worker_source_of(listener->worker, &client, true)};
+}
+
+bool adtls_connection_identify(struct adtls_connection *connection)
+{
+    struct adtls_worker *worker = connection->worker;
+    struct adtls_identity identity = adtls_identify(connection->listener, &connection->peer);
+    adtls_scheduler_identify(&worker->scheduler, &connection->client, identity.source,
+                             worker->now_ns);
+    if (identity.is_denied && adtls_admission_in_dry_run(worker))
+        adtls_count(worker, ADTLS_COUNT_DRY_DENIED);
+    return !identity.is_denied || !adtls_admits(worker);
+}
+
+static uint64_t timeout_of(const struct adtls_connection *connection)
+{
+    return ADTLS_MILLISECOND * (connection->handler
+                                    ? adtls_handler_timeout_ms(connection->handler)
+                                    : adtls_port_timeout_ms(&connection->listener->port));
 }
 
 /* The timer is not moved at each query. When it fires, it works out what is left. */
@@ -79,188 +109,133 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct adtls_connection *connection = argument;
-    if (connection->again) {
-        connection->again = false;
-        note_event(connection);
-        adtls_set_timer(&connection->timer, timeout_of(connection));
-        serve(connection, true);
-        return;
-    }
-    uint64_t left_ns = adtls_elapsed(adtls_now(), connection->io_ns + timeout_of(connection));
+    uint64_t now_ns = connection->worker->now_ns = adtls_now();
+    /* A client that waits for the scheduler is not the one who is slow. */
+    if (connection->client.waiter.queue)
+        connection->io_ns = now_ns;
+    uint64_t left_ns = adtls_elapsed(now_ns, connection->io_ns + timeout_of(connection));
     if (left_ns > 0) {
         adtls_set_timer(&connection->timer, left_ns + ADTLS_MILLISECOND);
         return;
     }
-    verbose(VERB_QUERY, "%s took too long, dropped", connection->point->use_h2 ? "http" : "tcp");
-    adtls_connection_close(connection);
+    verbose(VERB_QUERY, "%s took too long, dropped",
+            connection->listener->port.is_http ? "http" : "tcp");
+    adtls_connection_close(connection, ADTLS_TIMED_OUT);
 }
 
-static void wake(struct adtls_stream *stream)
+void adtls_connection_start_timer(struct adtls_connection *connection)
 {
-    event_active(&adtls_connection_of(stream)->io, EV_TIMEOUT, 0);
-}
-
-static bool reserve(size_t size)
-{
-    return tcp_req_info_reserve(size);
-}
-
-void adtls_connections_init(struct adtls_worker *worker)
-{
-    worker->streams.reserve = reserve;
-    worker->streams.release = tcp_req_info_release;
-    worker->streams.wake = wake;
-    TAILQ_INIT(&worker->streams.backlogged);
-}
-
-/* A worker can close only its own clients, so another's must not be able to use up all the room. */
-void adtls_connections_configure(struct adtls_worker *worker)
-{
-    size_t part = stream_wait_max / (size_t)worker->unbound->daemon->num;
-    worker->streams.unsent_limit = part > 2 * ADTLS_LONGEST_SEND ? part : 2 * ADTLS_LONGEST_SEND;
-}
-
-static struct adtls_connection *track(struct adtls_listener *listener, struct comm_point *handler,
-                                      struct adtls_source source)
-{
-    struct adtls_worker *worker = listener->door->worker;
-    struct adtls_connection *connection = calloc(1, sizeof *connection);
-    if (!connection)
-        return NULL;
-    connection->slot =
-        adtls_slots_take(&listener->slots, source.keys[ADTLS_ADDRESS], connection, worker->now_ns);
-    if (!connection->slot) {
-        free(connection);
-        return NULL;
-    }
-    handler->adtls = connection;
-    connection->point = handler;
-    connection->worker = worker;
-    connection->io_ns = worker->now_ns;
-    connection->newcomer.listener = listener;
-    connection->newcomer.connection = connection;
-    connection->newcomer.waiter.source = source;
-    connection->stream.wire = (struct adtls_wire){.fd = handler->fd, .ssl = handler->ssl};
-    connection->stream.pool = &worker->streams;
-    connection->stream.protocol =
-        handler->type == comm_http ? &adtls_doh_protocol : &adtls_dns_protocol;
-    event_assign(&connection->io, worker->events, handler->fd, 0, on_io, connection);
-    evtimer_assign(&connection->timer, worker->events, on_timer, connection);
-    adtls_add(&worker->figures->connections, 1);
-    return connection;
-}
-
-void adtls_connection_track(struct adtls_listener *listener, struct comm_point *handler,
-                            struct adtls_source source)
-{
-    struct adtls_connection *connection = track(listener, handler, source);
-    if (!connection)
-        return;
-    connection->phase = ADTLS_HANDED_BACK;
-    handler->tcp_timeout_msec = listener->point->tcp_timeout_msec;
-    if (adtls_connection_is_past_handshake(connection))
-        connection->slot->state = ADTLS_SLOT_OPEN;
+    adtls_set_timer(&connection->timer, timeout_of(connection));
 }
 
 struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
-                                                 struct comm_point *handler,
-                                                 struct adtls_source source)
+                                                 const struct adtls_arrival *arrival)
 {
-    struct adtls_connection *connection = track(listener, handler, source);
+    struct adtls_worker *worker = listener->worker;
+    struct adtls_connection *connection = calloc(1, sizeof *connection);
     if (!connection)
         return NULL;
-    struct adtls_worker *worker = connection->worker;
-    connection->streams = worker->options->stream && adtls_stream_start(&connection->stream);
-    if (handler->ssl && adtls_applies(worker->options, worker->options->lean_handshake)) {
-        adtls_handshake_make_lean(handler->ssl);
+    connection->worker = worker;
+    connection->listener = listener;
+    connection->peer = arrival->peer;
+    connection->io_ns = worker->now_ns;
+    connection->stream.wire.fd = arrival->fd;
+    connection->stream.pool = &worker->streams;
+    if ((connection->handler = arrival->handler)) {
+        connection->stream.wire.ssl = adtls_handler_tls(arrival->handler);
+        adtls_handler_set_connection(arrival->handler, connection);
     }
-    adtls_set_timer(&connection->timer, timeout_of(connection));
+    event_assign(&connection->io, worker->thread.events, arrival->fd, 0, arrival->on_io,
+                 connection);
+    evtimer_assign(&connection->timer, worker->thread.events, on_timer, connection);
+    adtls_scheduler_add(&worker->scheduler, &connection->client, &listener->slots, arrival->source,
+                        arrival->state, worker->now_ns);
+    adtls_publish_gauges(worker);
     return connection;
 }
 
-void adtls_connection_start_serving(struct adtls_connection *connection)
+bool adtls_connection_watch(struct adtls_connection *connection, short events)
 {
-    struct comm_point *point = connection->point;
-    connection->slot->state = ADTLS_SLOT_OPEN;
-    connection->slot->active_ns = connection->worker->now_ns;
-    point->ssl_shake_state = comm_ssl_shake_none;
-    if (connection->streams) {
-        connection->phase = ADTLS_STREAMING;
-        serve(connection, adtls_wire_has_pending(&connection->stream.wire));
-        return;
-    }
-    connection->phase = ADTLS_HANDED_BACK;
+    if (connection->watching == events)
+        return true;
+    connection->watching = events;
+    struct event *io = &connection->io;
+    event_del(io);
+    event_assign(io, event_get_base(io), event_get_fd(io), (short)(events | EV_PERSIST),
+                 event_get_callback(io), connection);
+    return !events || event_add(io, NULL) == 0;
+}
+
+static void destroy(struct adtls_connection *connection)
+{
+    struct adtls_worker *worker = connection->worker;
     event_del(&connection->io);
     event_del(&connection->timer);
-    comm_point_start_listening(point, point->fd, adjusted_tcp_timeout(point));
+    adtls_stream_clear(&connection->stream);
+    adtls_scheduler_remove(&worker->scheduler, &connection->client, worker->now_ns);
+    adtls_publish_gauges(worker);
+    free(connection);
 }
 
-bool adtls_connection_is_past_handshake(const struct adtls_connection *connection)
+static bool breaks_off_a_handshake(const struct adtls_client *client, enum adtls_reason reason)
 {
-    const struct ssl_st *ssl = connection->point->ssl;
-    return !ssl || adtls_handshake_is_finished(ssl);
+    return client->state != ADTLS_OPEN && client->state != ADTLS_AWAITING_SLOT &&
+           (reason == ADTLS_ENDED || reason == ADTLS_TIMED_OUT || reason == ADTLS_EVICTED_STALLED ||
+            reason == ADTLS_EVICTED_ASKS_NOTHING);
 }
 
-bool adtls_connection_is_busy(void *argument)
+void adtls_connection_close(struct adtls_connection *connection, enum adtls_reason reason)
 {
-    const struct adtls_connection *connection = argument;
-    const struct comm_point *point = connection->point;
-    const struct tcp_req_info *requests = point->tcp_req_info;
-    if (connection->stream.unsent.size > 0 || connection->stream.has_more_input ||
-        !point->tcp_is_reading)
-        return true;
-    if (requests)
-        return requests->num_open_req > 0 || requests->num_done_req > 0;
-    for (const struct http2_stream *h2 = point->h2_session->first_stream; h2; h2 = h2->next)
-        if (h2->mesh_state || h2->rbuffer)
-            return true;
-    return false;
-}
-
-int adtls_hook_send_reply(struct comm_point *handler)
-{
-    struct adtls_connection *connection = handler->adtls;
-    if (!connection)
-        return 0;
-    connection->slot->active_ns = connection->io_ns = connection->worker->now_ns;
-    if (connection->phase != ADTLS_STREAMING)
-        return 0;
-    struct adtls_stream *stream = &connection->stream;
-    if (handler->tcp_req_info) {
-        sldns_buffer *answer = handler->tcp_req_info->spool_buffer;
-        adtls_stream_send_frame(stream, sldns_buffer_begin(answer), sldns_buffer_limit(answer));
-    } else if (stream->pool->serving != stream) {
-        /* Sending would free HTTP/2 streams that the caller may still point to. */
-        wake(stream);
+    struct adtls_worker *worker = connection->worker;
+    const struct adtls_client *client = &connection->client;
+    if (breaks_off_a_handshake(client, reason))
+        adtls_count(worker, ADTLS_COUNT_FAILED);
+    uint64_t since_ns = adtls_is_pending(client) ? client->accepted_ns : client->active_ns;
+    adtls_report_close(worker, &connection->peer, reason, adtls_elapsed(since_ns, worker->now_ns));
+    if (connection->handler) {
+        adtls_handler_close(connection->handler);
+        return;
     }
-    return 1;
-}
-
-int adtls_hook_defer_close(struct comm_point *handler)
-{
-    struct adtls_connection *connection = handler->adtls;
-    if (!connection || connection->worker->streams.serving != &connection->stream)
-        return 0;
-    adtls_stream_end(&connection->stream);
-    return 1;
+    int fd = connection->stream.wire.fd;
+    adtls_tls_close(connection->stream.wire.ssl);
+    adtls_connection_limit_release(connection->limit);
+    destroy(connection);
+    close(fd);
 }
 
 void adtls_hook_closed(struct comm_point *point)
 {
-    struct adtls_connection *connection = point->adtls;
+    struct adtls_connection *connection = adtls_handler_connection(point);
     if (!connection)
         return;
-    struct adtls_worker *worker = connection->worker;
-    if (connection->phase == ADTLS_HANDSHAKING && !connection->refused)
-        adtls_count(worker, ADTLS_COUNT_FAILED);
-    if (connection->stream.crowded_out)
-        adtls_count(worker, ADTLS_COUNT_CLOSED_UNREAD);
-    adtls_add(&worker->figures->connections, -1);
-    event_del(&connection->io);
-    event_del(&connection->timer);
-    adtls_stream_clear(&connection->stream);
-    adtls_slots_release(&connection->newcomer.listener->slots, connection->slot);
-    adtls_turns_slot_freed(&connection->newcomer);
-    point->adtls = NULL;
-    free(connection);
+    adtls_handler_set_connection(point, NULL);
+    destroy(connection);
 }
+
+static enum adtls_activity activity_of(const struct adtls_client *client)
+{
+    const struct adtls_connection *connection = adtls_connection_of(client);
+    const struct adtls_stream *stream = &connection->stream;
+    /* Unbound does not tell when a handshake in its own hands ends, so the library is asked. */
+    if (client->state == ADTLS_HANDSHAKING_IN_SLOT ||
+        (!stream->protocol && stream->wire.ssl && !adtls_handshake_was_finished(stream->wire.ssl)))
+        return ADTLS_STILL_IN_HANDSHAKE;
+    bool owes = stream->unsent.size > 0 || stream->input.size > 0 || stream->has_more_input ||
+                client->waiter.queue || adtls_handler_owes_answer(connection->handler);
+    return owes ? ADTLS_OWED_AN_ANSWER : ADTLS_OWED_NOTHING;
+}
+
+static bool has_unread_input(const struct adtls_client *client)
+{
+    int unread = 0;
+    return ioctl(adtls_connection_of(client)->stream.wire.fd, FIONREAD, &unread) == 0 && unread > 0;
+}
+
+/* By a close or a reset, which a peek does not show while unread bytes remain. */
+static bool has_left(const struct adtls_client *client)
+{
+    struct pollfd socket = {.fd = adtls_connection_of(client)->stream.wire.fd, .events = POLLRDHUP};
+    return poll(&socket, 1, 0) > 0;
+}
+
+const struct adtls_probes adtls_connection_probes = {activity_of, has_unread_input, has_left};

@@ -1,62 +1,69 @@
-/* An incoming connection that sits in one of Unbound's handlers, and whose events are ours. */
+/* An incoming TCP, DoT or DoH connection, from its accept to its close. Its state is the client's.
+ */
 #pragma once
 
-#include "util/netevent.h"
-
 #include "tls/handshake.h"
-#include "unbound/accept/door.h"
-
-enum adtls_phase {
-    ADTLS_HANDSHAKING,
-    ADTLS_STREAMING,
-    ADTLS_HANDED_BACK, /* Unbound does the I/O, and we only track the slot */
-};
+#include "unbound/context/worker.h"
 
 struct adtls_connection {
-    struct adtls_stream stream;
-    struct comm_point *point;
+    struct adtls_stream stream; /* without a protocol, Unbound does the reading and writing */
     struct adtls_worker *worker;
-    struct adtls_slot *slot;
-    enum adtls_phase phase;
-    bool streams; /* fixed at the start, as OpenSSL cannot give back what it has read ahead */
-    bool again;   /* the timer is set for the next pass, and not for the idle timeout */
+    struct comm_point *handler; /* NULL while it is pending */
+    uint64_t io_ns;             /* of the last event, for the idle timeout */
     short watching;
-    uint64_t io_ns; /* of the last event, for the idle timeout */
+    struct adtls_client client;
     struct event io, timer;
 
-    /* For the handshake. */
-    struct adtls_newcomer newcomer;
-    bool may_get_proxy_header, has_turn, refused;
+    struct adtls_listener *listener;
+    struct adtls_peer peer;
+    struct tcl_addr *limit; /* until the handler takes it over */
     struct adtls_handshake handshake;
-    uint64_t turns_cpu_ns;
+    uint64_t handshake_cpu_ns;
 };
 
-void adtls_connections_init(struct adtls_worker *worker);
-void adtls_connections_configure(struct adtls_worker *worker);
+static inline struct adtls_connection *adtls_connection_of(const struct adtls_client *client)
+{
+    return ADTLS_OWNER(client, struct adtls_connection, client);
+}
 
-/* The handler has its descriptor, addresses and TLS object. NULL if out of memory. */
-struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
-                                                 struct comm_point *handler,
-                                                 struct adtls_source source);
-/* For one that Unbound accepted while adtls was off, and goes on serving. */
-void adtls_connection_track(struct adtls_listener *listener, struct comm_point *handler,
-                            struct adtls_source source);
-/* Any of these may free the connection. */
-void adtls_connection_start_serving(struct adtls_connection *connection);
-void adtls_connection_close(struct adtls_connection *connection);
-/* Takes the handshake as far as it goes without waiting. */
-void adtls_handshake_continue(struct adtls_connection *connection);
-
-/* EV_READ, EV_WRITE, or 0 for neither. False if the connection had to be closed. */
-bool adtls_connection_watch(struct adtls_connection *connection, short events);
-/* The slot's state can lag behind this, where the handshake is in Unbound's hands. */
-bool adtls_connection_is_past_handshake(const struct adtls_connection *connection);
-/* Whether the client is still owed an answer. */
-bool adtls_connection_is_busy(void *connection);
-
-extern const struct adtls_protocol adtls_dns_protocol, adtls_doh_protocol;
-
-static inline struct adtls_connection *adtls_connection_of(struct adtls_stream *stream)
+static inline struct adtls_connection *adtls_connection_of_stream(struct adtls_stream *stream)
 {
     return ADTLS_OWNER(stream, struct adtls_connection, stream);
 }
+
+/* Who a peer is, by access control and adtls-exempt. */
+struct adtls_identity {
+    struct adtls_source source;
+    bool is_denied;
+};
+
+struct adtls_identity adtls_identify(const struct adtls_listener *listener,
+                                     const struct adtls_peer *peer);
+/* After a PROXYv2 header has changed the peer. False if it is to be closed as denied. */
+bool adtls_connection_identify(struct adtls_connection *connection);
+
+struct adtls_arrival {
+    int fd;
+    struct adtls_peer peer;
+    struct adtls_source source;
+    struct comm_point *handler; /* if Unbound has accepted it */
+    enum adtls_client_state state;
+    event_callback_fn on_io;
+};
+
+/* NULL if out of memory. The idle timer is not running yet. */
+struct adtls_connection *adtls_connection_create(struct adtls_listener *listener,
+                                                 const struct adtls_arrival *arrival);
+void adtls_connection_start_timer(struct adtls_connection *connection);
+/* EV_READ, EV_WRITE, or 0 for neither; with EV_ET if wanted. False if out of memory. */
+bool adtls_connection_watch(struct adtls_connection *connection, short events);
+/* Counts and traces the reason, and frees the connection. */
+void adtls_connection_close(struct adtls_connection *connection, enum adtls_reason reason);
+
+/* Counts and traces a peer that is closed for this reason. */
+void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
+                        enum adtls_reason reason, uint64_t waited_ns);
+/* Brings `connections` and `waiting` up to date. */
+void adtls_publish_gauges(struct adtls_worker *worker);
+
+extern const struct adtls_probes adtls_connection_probes;

@@ -1,13 +1,15 @@
-/* What the bytes of a stream mean: DNS frames for Unbound's worker, or HTTP/2 for nghttp2. */
 #include "config.h"
 
-#include "services/listen_dnsport.h"
-#include "sldns/sbuffer.h"
-#include "util/fptr_wlist.h"
-#include "util/net_help.h"
+#include "unbound/serve/protocols.h"
 
-#include "unbound/accept/proxy.h"
+#include <nghttp2/nghttp2.h>
+
+#include "util/log.h"
+
 #include "unbound/serve/connection.h"
+
+/* nghttp2 handles all that it is given, so a pass can end only between such portions. */
+#define HTTP2_PORTION 128
 
 static size_t give_up(struct adtls_stream *stream)
 {
@@ -15,46 +17,31 @@ static size_t give_up(struct adtls_stream *stream)
     return 0;
 }
 
-/* All connections use the worker's one buffer, which stays in the processor's cache. */
-static void handle_query(struct adtls_connection *connection, struct adtls_cursor query)
-{
-    struct comm_point *point = connection->point;
-    sldns_buffer *own = point->buffer, *buffer = connection->worker->query_buffer;
-    sldns_buffer_clear(buffer);
-    sldns_buffer_write(buffer, query.at, query.left);
-    sldns_buffer_flip(buffer);
-    point->buffer = buffer;
-    point->tcp_req_info->is_drop = 0;
-    fptr_ok(fptr_whitelist_comm_point(point->callback));
-    if (point->callback(point, point->cb_arg, NETEVENT_NOERROR, &point->repinfo))
-        adtls_stream_send_frame(&connection->stream, sldns_buffer_begin(buffer),
-                                sldns_buffer_limit(buffer));
-    point->buffer = own;
-}
-
 static size_t take_proxy_header(struct adtls_connection *connection, struct adtls_cursor input)
 {
-    struct comm_point *point = connection->point;
     size_t size = adtls_proxy_header_size(input);
     if (size > input.left)
         return 0;
-    if (!adtls_proxy_header_apply(connection->worker, adtls_take(&input, size), &point->repinfo)) {
-        log_err_addr("proxy_protocol: could not consume PROXYv2 header", "",
-                     &point->repinfo.remote_addr, point->repinfo.remote_addrlen);
+    if (!adtls_peer_apply_proxy_header(&connection->peer, adtls_take(&input, size))) {
+        adtls_endpoint_log(NO_VERBOSE, "proxy_protocol: could not consume PROXYv2 header from",
+                           &connection->peer.remote);
         return give_up(&connection->stream);
     }
-    point->pp2_header_state = pp2_header_done;
-    return size;
+    adtls_handler_set_peer(connection->handler, &connection->peer);
+    if (adtls_connection_identify(connection))
+        return size;
+    adtls_report_close(connection->worker, &connection->peer, ADTLS_DENIED, 0);
+    return give_up(&connection->stream);
 }
 
 static size_t take_dns(struct adtls_stream *stream, struct adtls_cursor input)
 {
-    struct adtls_connection *connection = adtls_connection_of(stream);
-    if (connection->point->pp2_enabled && connection->point->pp2_header_state != pp2_header_done)
+    struct adtls_connection *connection = adtls_connection_of_stream(stream);
+    if (connection->peer.proxying == ADTLS_HEADER_IS_IN_STREAM)
         return take_proxy_header(connection, input);
 
     struct adtls_cursor query;
-    size_t longest = sldns_buffer_capacity(connection->worker->query_buffer);
+    size_t longest = connection->worker->thread.longest_query;
     enum adtls_framing framing = adtls_frame_first(input, longest, &query);
     if (framing == ADTLS_FRAME_PARTIAL)
         return 0;
@@ -62,28 +49,36 @@ static size_t take_dns(struct adtls_stream *stream, struct adtls_cursor input)
         verbose(VERB_QUERY, "tcp: dropped, a message is too short or larger than the buffer");
         return give_up(stream);
     }
-    handle_query(connection, query);
+    struct adtls_cursor answer =
+        adtls_handler_ask(connection->handler, &connection->worker->buffers, query);
+    if (answer.left > 0)
+        adtls_stream_send_frame(stream, answer.at, answer.left);
     return ADTLS_FRAME_PREFIX + query.left;
 }
 
 const struct adtls_protocol adtls_dns_protocol = {.take = take_dns};
 
-#ifdef HAVE_NGHTTP2
 static nghttp2_session *session_of(struct adtls_stream *stream)
 {
-    return adtls_connection_of(stream)->point->h2_session->session;
+    return adtls_handler_http2(adtls_connection_of_stream(stream)->handler);
 }
 
 static size_t take_http2(struct adtls_stream *stream, struct adtls_cursor input)
 {
-    ssize_t result = nghttp2_session_mem_recv(session_of(stream), input.at, input.left);
+    size_t size = input.left < HTTP2_PORTION ? input.left : HTTP2_PORTION;
+    ssize_t result = nghttp2_session_mem_recv(session_of(stream), input.at, size);
     if (result >= 0)
-        return input.left;
+        return size;
     verbose(VERB_QUERY, "http2: session_recv failed, error: %s", nghttp2_strerror((int)result));
     adtls_stream_end(stream);
     /* nghttp2 allows nothing more on the session, not even to send what is ready. */
     stream->failed = true;
     return 0;
+}
+
+static size_t queued_http2(struct adtls_stream *stream)
+{
+    return adtls_handler_http2_bytes(adtls_connection_of_stream(stream)->handler).responses;
 }
 
 static bool ends_a_response(struct adtls_cursor frame)
@@ -111,7 +106,5 @@ static void produce_http2(struct adtls_stream *stream)
     }
 }
 
-const struct adtls_protocol adtls_doh_protocol = {.take = take_http2, .produce = produce_http2};
-#else
-#error "unbound-adtls needs Unbound configured --with-libnghttp2"
-#endif
+const struct adtls_protocol adtls_doh_protocol = {
+    .take = take_http2, .queued = queued_http2, .produce = produce_http2};

@@ -1,0 +1,414 @@
+#include "admission/scheduler.h"
+
+#include <assert.h>
+
+#define REFUSALS_A_PASS 64
+#define SLOTS_A_PASS 32
+/* How soon to look again when no newcomer can start. */
+#define RETRY_NS (10 * ADTLS_MILLISECOND)
+/* After this long in the queue, a client may well have given up. */
+#define DOUBTFUL_NS (50 * ADTLS_MILLISECOND)
+#define STALLED_NS (2 * ADTLS_SECOND)
+/* The least share of light newcomers in the time that heavy sources would take. */
+#define SHARE_AGAINST_HEAVY 0.5
+
+bool adtls_scheduler_init(struct adtls_scheduler *scheduler,
+                          const struct adtls_transport *transport)
+{
+    scheduler->transport = transport;
+    adtls_queue_init(&scheduler->backlog.queue);
+    adtls_newcomers_init(&scheduler->for_handshake);
+    adtls_newcomers_init(&scheduler->for_slot);
+    return adtls_room_init(&scheduler->room);
+}
+
+bool adtls_scheduler_add_slots(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
+                               size_t capacity)
+{
+    *slots = (struct adtls_slots){0};
+    SLIST_INSERT_HEAD(&scheduler->slots, slots, link);
+    return adtls_resource_init(&slots->resource, capacity);
+}
+
+void adtls_scheduler_configure(struct adtls_scheduler *scheduler, struct adtls_admission settings)
+{
+    assert(settings.waiting_room > 0 && settings.waiting_room <= ADTLS_LARGEST_ROOM);
+    scheduler->settings = settings;
+    scheduler->room.limit = settings.waiting_room;
+}
+
+void adtls_scheduler_clear(struct adtls_scheduler *scheduler)
+{
+    struct adtls_slots *slots;
+    SLIST_FOREACH (slots, &scheduler->slots, link)
+        adtls_resource_clear(&slots->resource);
+    adtls_resource_clear(&scheduler->room.resource);
+}
+
+static void ask_for_a_run(struct adtls_scheduler *scheduler)
+{
+    if (scheduler->is_due)
+        return;
+    scheduler->is_due = true;
+    scheduler->transport->wake(scheduler);
+}
+
+static void end_pause(struct adtls_scheduler *scheduler, struct adtls_newcomers *newcomers,
+                      uint64_t now_ns)
+{
+    if (newcomers == &scheduler->for_handshake && newcomers->paused_until_ns)
+        adtls_share_resume(&scheduler->share, scheduler->settings.handshake_share, now_ns);
+    newcomers->paused_until_ns = 0;
+}
+
+/* Something has changed that may let one of them start. */
+static void reconsider(struct adtls_scheduler *scheduler, struct adtls_newcomers *newcomers,
+                       uint64_t now_ns)
+{
+    end_pause(scheduler, newcomers, now_ns);
+    ask_for_a_run(scheduler);
+}
+
+/* NULL for a state that is not a wait. */
+static struct adtls_newcomers *newcomers_of(struct adtls_scheduler *scheduler,
+                                            const struct adtls_client *client)
+{
+    return client->state == ADTLS_QUEUED          ? &scheduler->for_handshake
+           : client->state == ADTLS_AWAITING_SLOT ? &scheduler->for_slot
+                                                  : NULL;
+}
+
+static void leave_state(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                        uint64_t now_ns)
+{
+    if (newcomers_of(scheduler, client))
+        adtls_newcomers_remove(&scheduler->usage, client, now_ns);
+    adtls_queue_remove(&client->waiter);
+    if (adtls_is_pending(client))
+        adtls_room_remove(&scheduler->room, client);
+    client->slots->queued -= client->state == ADTLS_QUEUED;
+    client->slots->awaiting -= client->state == ADTLS_AWAITING_SLOT;
+}
+
+static void enter_state(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                        uint64_t now_ns)
+{
+    client->since_ns = client->active_ns = now_ns;
+    client->slots->queued += client->state == ADTLS_QUEUED;
+    client->slots->awaiting += client->state == ADTLS_AWAITING_SLOT;
+    if (adtls_is_pending(client))
+        adtls_room_add(&scheduler->room, client);
+    struct adtls_newcomers *newcomers = newcomers_of(scheduler, client);
+    if (newcomers) {
+        adtls_newcomers_add(newcomers, &scheduler->usage, client, now_ns);
+        reconsider(scheduler, newcomers, now_ns);
+    }
+}
+
+static bool may_become(enum adtls_client_state from, enum adtls_client_state to)
+{
+#define TO(state) (1U << ADTLS_##state)
+    static const unsigned successors[ADTLS_CLIENT_STATES] = {
+        [ADTLS_CLOSED] = TO(ARRIVING) | TO(HANDSHAKING_IN_SLOT) | TO(OPEN),
+        [ADTLS_ARRIVING] = TO(QUEUED) | TO(AWAITING_SLOT) | TO(CLOSED),
+        [ADTLS_QUEUED] = TO(HANDSHAKING) | TO(CLOSED),
+        [ADTLS_HANDSHAKING] = TO(QUEUED) | TO(AWAITING_SLOT) | TO(OPEN) | TO(CLOSED),
+        [ADTLS_AWAITING_SLOT] = TO(OPEN) | TO(CLOSED),
+        [ADTLS_HANDSHAKING_IN_SLOT] = TO(OPEN) | TO(CLOSED),
+        [ADTLS_OPEN] = TO(CLOSED),
+    };
+#undef TO
+    return successors[from] >> to & 1;
+}
+
+/* The only place where a client's state changes, and with it all that the client holds. */
+static void change_state(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                         enum adtls_client_state state, uint64_t now_ns)
+{
+    assert(may_become(client->state, state));
+    struct adtls_slots *slots = client->slots;
+    bool had_slot = adtls_holds_slot(client), was_handshaking = client->state == ADTLS_HANDSHAKING;
+    leave_state(scheduler, client, now_ns);
+    client->state = state;
+    enter_state(scheduler, client, now_ns);
+
+    bool frees_slot = had_slot && !adtls_holds_slot(client);
+    if (frees_slot)
+        adtls_slots_release(slots, client);
+    else if (!had_slot && adtls_holds_slot(client))
+        adtls_slots_take(slots, client);
+    if (frees_slot && slots->awaiting > 0)
+        reconsider(scheduler, &scheduler->for_slot, now_ns);
+    if ((frees_slot || was_handshaking) && slots->queued > 0)
+        reconsider(scheduler, &scheduler->for_handshake, now_ns);
+}
+
+void adtls_scheduler_add(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                         struct adtls_slots *slots, struct adtls_source source,
+                         enum adtls_client_state state, uint64_t now_ns)
+{
+    assert(client->state == ADTLS_CLOSED);
+    client->slots = slots;
+    client->source = source;
+    client->accepted_ns = now_ns;
+    adtls_backlog_weigh(&scheduler->usage, client, now_ns);
+    change_state(scheduler, client, state, now_ns);
+}
+
+void adtls_scheduler_remove(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                            uint64_t now_ns)
+{
+    adtls_usage_charge(&scheduler->usage, &client->source, (int64_t)client->unbilled_ns, now_ns);
+    change_state(scheduler, client, ADTLS_CLOSED, now_ns);
+}
+
+void adtls_scheduler_identify(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                              struct adtls_source source, uint64_t now_ns)
+{
+    assert(client->state == ADTLS_ARRIVING || adtls_holds_slot(client));
+    if (adtls_holds_slot(client)) {
+        adtls_slots_change_source(client->slots, client, source);
+    } else {
+        adtls_room_remove(&scheduler->room, client);
+        client->source = source;
+        adtls_room_add(&scheduler->room, client);
+    }
+    adtls_backlog_weigh(&scheduler->usage, client, now_ns);
+}
+
+void adtls_scheduler_request(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                             enum adtls_work work, uint64_t now_ns)
+{
+    client->work = work;
+    change_state(scheduler, client, work == ADTLS_SLOT_ONLY ? ADTLS_AWAITING_SLOT : ADTLS_QUEUED,
+                 now_ns);
+}
+
+bool adtls_scheduler_may_sign(const struct adtls_scheduler *scheduler,
+                              const struct adtls_client *client)
+{
+    return client->work != ADTLS_RESUMPTION || scheduler->for_handshake.queue.size == 0 ||
+           !scheduler->settings.enforced;
+}
+
+bool adtls_scheduler_finish_handshake(struct adtls_scheduler *scheduler,
+                                      struct adtls_client *client, bool resumed, uint64_t cpu_ns,
+                                      uint64_t now_ns)
+{
+    /* From whole handshakes only, or cheap false starts could talk the estimate down. */
+    if (cpu_ns)
+        adtls_newcomers_learn_cost(&scheduler->for_handshake, resumed, cpu_ns);
+    const struct adtls_resource *slots = &client->slots->resource;
+    /* With fewer free slots than clients that await one, their queue decides who gets them. */
+    if (!adtls_holds_slot(client) && slots->capacity - slots->used <= client->slots->awaiting)
+        return false;
+    change_state(scheduler, client, ADTLS_OPEN, now_ns);
+    return true;
+}
+
+void adtls_scheduler_defer(struct adtls_scheduler *scheduler, struct adtls_client *client,
+                           uint64_t now_ns)
+{
+    adtls_backlog_add(&scheduler->backlog, client, now_ns);
+    ask_for_a_run(scheduler);
+}
+
+static bool evict(struct adtls_scheduler *scheduler, struct adtls_victim victim)
+{
+    if (victim.client)
+        scheduler->transport->close(victim.client, victim.reason);
+    return victim.client;
+}
+
+static struct adtls_victim room_victim(const struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    const struct adtls_queue *one = &scheduler->for_handshake.queue;
+    const struct adtls_queue *other = &scheduler->for_slot.queue;
+    struct adtls_client *last =
+        adtls_client_waiting_as(adtls_queue_last(one->size > other->size ? one : other));
+    return adtls_room_victim(&scheduler->room, last, now_ns);
+}
+
+bool adtls_scheduler_can_make_room(const struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    return !adtls_room_is_full(&scheduler->room) || room_victim(scheduler, now_ns).client;
+}
+
+bool adtls_scheduler_make_room(struct adtls_scheduler *scheduler, const struct adtls_source *source,
+                               uint64_t now_ns)
+{
+    return !adtls_room_is_full(&scheduler->room) ||
+           (source->standing != ADTLS_UNWELCOME &&
+            evict(scheduler, room_victim(scheduler, now_ns)));
+}
+
+bool adtls_scheduler_free_descriptor(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
+                                     const struct adtls_source *source, uint64_t now_ns)
+{
+    if (source && source->standing == ADTLS_UNWELCOME)
+        return false;
+    if (evict(scheduler, room_victim(scheduler, now_ns)))
+        return true;
+    if (!source)
+        return false;
+    adtls_slots_survey(slots, scheduler->transport->probes, now_ns);
+    return evict(scheduler, adtls_slots_victim(slots, source, ADTLS_PATIENCE_NS, now_ns));
+}
+
+/* What is known before each choice of a newcomer, so that judging one takes constant time. */
+struct survey {
+    const struct adtls_scheduler *scheduler;
+    struct adtls_client *heaviest_handshake;
+    uint64_t now_ns;
+};
+
+static struct survey take_survey(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    struct survey survey = {.scheduler = scheduler, .now_ns = now_ns};
+    struct adtls_slots *slots;
+    SLIST_FOREACH (slots, &scheduler->slots, link)
+        if (slots->queued + slots->awaiting > 0 && adtls_slots_are_full(slots))
+            adtls_slots_survey(slots, scheduler->transport->probes, now_ns);
+    if (adtls_room_has_enough_handshakes(&scheduler->room))
+        survey.heaviest_handshake = adtls_room_heaviest_handshake(&scheduler->room);
+    return survey;
+}
+
+static struct adtls_victim slot_victim(const struct survey *survey,
+                                       const struct adtls_client *client)
+{
+    if (!survey->scheduler->settings.enforced || !adtls_slots_are_full(client->slots))
+        return (struct adtls_victim){0};
+    return adtls_slots_victim(client->slots, &client->source,
+                              adtls_elapsed(client->accepted_ns, survey->now_ns), survey->now_ns);
+}
+
+static struct adtls_victim handshake_victim(const struct survey *survey,
+                                            const struct adtls_client *client)
+{
+    const struct adtls_room *room = &survey->scheduler->room;
+    if (!adtls_room_has_enough_handshakes(room))
+        return (struct adtls_victim){0};
+    return adtls_room_handshake_victim(room, survey->heaviest_handshake, client, survey->now_ns);
+}
+
+/* A handshake takes no slot, but is begun only if there is one to be had, or it would be wasted. */
+static bool can_start(const struct adtls_client *client, const void *context)
+{
+    const struct survey *survey = context;
+    if (client->state == ADTLS_QUEUED &&
+        adtls_room_has_enough_handshakes(&survey->scheduler->room) &&
+        !handshake_victim(survey, client).client)
+        return false;
+    return client->work == ADTLS_SECOND_HELLO || !adtls_slots_are_full(client->slots) ||
+           slot_victim(survey, client).client;
+}
+
+/* Returns the time at which it was done. */
+static uint64_t start(struct adtls_scheduler *scheduler, const struct survey *survey,
+                      struct adtls_client *client)
+{
+    const struct adtls_transport *transport = scheduler->transport;
+    bool needs_slot = client->state == ADTLS_AWAITING_SLOT;
+    /* A signature for a client that has stopped waiting is the waste that makes an overload last.
+     */
+    if (!needs_slot && adtls_elapsed(client->since_ns, survey->now_ns) > DOUBTFUL_NS &&
+        transport->probes->has_left(client)) {
+        transport->close(client, ADTLS_ENDED);
+        return survey->now_ns;
+    }
+    evict(scheduler, needs_slot ? slot_victim(survey, client) : handshake_victim(survey, client));
+    change_state(scheduler, client, needs_slot ? ADTLS_OPEN : ADTLS_HANDSHAKING, survey->now_ns);
+    return transport->start(client);
+}
+
+static void refuse_the_hopeless(struct adtls_scheduler *scheduler,
+                                struct adtls_newcomers *newcomers, uint64_t now_ns)
+{
+    uint64_t max_wait_ns = scheduler->settings.max_wait_ns;
+    struct adtls_client *client;
+    for (int i = 0;
+         i < REFUSALS_A_PASS && (client = adtls_newcomers_hopeless(newcomers, max_wait_ns, now_ns));
+         i++) {
+        adtls_newcomers_note_refusal(newcomers, client, now_ns);
+        evict(scheduler, adtls_room_as_victim(client));
+    }
+}
+
+/* Starts at most `most` of them, and none after `until_ns`. */
+static uint64_t serve_newcomers(struct adtls_scheduler *scheduler,
+                                struct adtls_newcomers *newcomers, size_t most, uint64_t until_ns,
+                                uint64_t now_ns)
+{
+    refuse_the_hopeless(scheduler, newcomers, now_ns);
+    for (; newcomers->queue.size > 0 && most > 0 && now_ns < until_ns; most--) {
+        struct survey survey = take_survey(scheduler, now_ns);
+        struct adtls_client *client = adtls_newcomers_next(newcomers, can_start, &survey, now_ns);
+        if (!client) {
+            newcomers->paused_until_ns = now_ns + RETRY_NS;
+            return now_ns;
+        }
+        now_ns = start(scheduler, &survey, client);
+    }
+    newcomers->paused_until_ns = newcomers->queue.size > 0 ? 0 : ADTLS_NEVER;
+    return now_ns;
+}
+
+static uint64_t serve_handshakes(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    struct adtls_newcomers *newcomers = &scheduler->for_handshake;
+    end_pause(scheduler, newcomers, now_ns);
+    double share = scheduler->settings.handshake_share;
+    if (share < SHARE_AGAINST_HEAVY && scheduler->backlog.queue.size > 0 &&
+        adtls_newcomers_has_a_light_one(newcomers))
+        share = SHARE_AGAINST_HEAVY;
+    uint64_t slice_ns =
+        adtls_share_slice(&scheduler->share, share, !scheduler->had_queries, now_ns);
+    scheduler->had_queries = false;
+    now_ns = serve_newcomers(scheduler, newcomers, SIZE_MAX, now_ns + slice_ns, now_ns);
+    adtls_share_spend(&scheduler->share, now_ns);
+    return now_ns;
+}
+
+/* Those who join meanwhile wait for the next pass, so that the loop looks for input in between. */
+static uint64_t serve_backlog(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    struct adtls_backlog *backlog = &scheduler->backlog;
+    uint64_t until_ns =
+        scheduler->settings.enforced ? now_ns + adtls_backlog_slice(backlog, now_ns) : ADTLS_NEVER;
+    struct adtls_client *client;
+    for (size_t left = backlog->queue.size;
+         left > 0 && now_ns < until_ns && (client = adtls_backlog_take(backlog)); left--)
+        now_ns = scheduler->transport->resume(client);
+    adtls_backlog_end_pass(backlog, now_ns);
+    return now_ns;
+}
+
+uint64_t adtls_scheduler_run(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    scheduler->is_due = true;
+    now_ns = serve_backlog(scheduler, now_ns);
+    if (now_ns >= scheduler->for_slot.paused_until_ns)
+        now_ns =
+            serve_newcomers(scheduler, &scheduler->for_slot, SLOTS_A_PASS, ADTLS_NEVER, now_ns);
+    if (now_ns >= scheduler->for_handshake.paused_until_ns)
+        now_ns = serve_handshakes(scheduler, now_ns);
+
+    uint64_t next_ns = scheduler->backlog.queue.size > 0 ? 0 : scheduler->for_slot.paused_until_ns;
+    if (scheduler->for_handshake.paused_until_ns < next_ns)
+        next_ns = scheduler->for_handshake.paused_until_ns;
+    scheduler->is_due = next_ns <= now_ns;
+    return next_ns == ADTLS_NEVER ? ADTLS_NEVER : adtls_elapsed(now_ns, next_ns);
+}
+
+/* When its slots are full, a listener's stalled handshakes would have to evict somebody to end. */
+void adtls_scheduler_tick(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    struct adtls_client *next = TAILQ_FIRST(&scheduler->room.handshaking);
+    for (struct adtls_client *client;
+         (client = next) && adtls_elapsed(client->since_ns, now_ns) >= STALLED_NS;) {
+        next = TAILQ_NEXT(client, room_link);
+        if (scheduler->settings.enforced && adtls_slots_are_full(client->slots))
+            evict(scheduler, adtls_room_as_victim(client));
+    }
+}

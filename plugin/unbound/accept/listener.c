@@ -1,0 +1,270 @@
+#include "unbound/accept/listener.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "unbound/accept/driver.h"
+#include "unbound/hooks.h"
+#include "unbound/serve/serving.h"
+
+#define ACCEPTS_A_PASS 32
+/* Long enough to ride out a slow pass. The kernel caps it at net.core.somaxconn. */
+#define LISTEN_BACKLOG 4096
+#define PAUSE_NS (10 * ADTLS_MILLISECOND)
+
+static void resume_accepting(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct adtls_worker *worker = argument;
+    for (size_t i = 0; i < worker->listener_count; i++)
+        adtls_port_resume(&worker->listeners[i].port);
+}
+
+static bool add_listeners(struct adtls_worker *worker, const struct adtls_port *ports, size_t count)
+{
+    while (worker->listener_count < count) {
+        struct adtls_listener *listener = &worker->listeners[worker->listener_count];
+        listener->worker = worker;
+        listener->port = ports[worker->listener_count++];
+        if (!adtls_scheduler_add_slots(&worker->scheduler, &listener->slots, listener->port.slots))
+            return false;
+    }
+    return true;
+}
+
+bool adtls_listeners_init(struct adtls_worker *worker)
+{
+    evtimer_assign(&worker->resume_accepting, worker->thread.events, resume_accepting, worker);
+    size_t count = adtls_list_ports(worker->unbound, NULL, 0);
+    struct adtls_port *ports = calloc(count + 1, sizeof *ports);
+    worker->listeners = calloc(count + 1, sizeof *worker->listeners);
+    bool whole = adtls_driver_init(worker) && ports && worker->listeners &&
+                 add_listeners(worker, ports, adtls_list_ports(worker->unbound, ports, count));
+    free(ports);
+    return whole;
+}
+
+void adtls_listeners_clear(struct adtls_worker *worker)
+{
+    adtls_driver_clear(worker);
+    event_del(&worker->resume_accepting);
+    free(worker->listeners);
+}
+
+static struct adtls_peer new_peer(const struct adtls_port *port, struct adtls_endpoint remote)
+{
+    enum adtls_proxying proxying = !port->is_proxied              ? ADTLS_DIRECT
+                                   : adtls_port_tls_context(port) ? ADTLS_HEADER_MAY_PRECEDE_TLS
+                                                                  : ADTLS_HEADER_IS_IN_STREAM;
+    return (struct adtls_peer){.remote = remote, .client = remote, .proxying = proxying};
+}
+
+/* Otherwise clients from before adtls was enabled would never give way, and others would. */
+static void track_earlier_clients(struct adtls_listener *listener)
+{
+    for (size_t i = 0; i < listener->port.slots; i++) {
+        struct comm_point *handler = adtls_port_handler_in_use(&listener->port, i);
+        if (!handler || adtls_handler_connection(handler))
+            continue;
+        struct adtls_arrival arrival = {.fd = adtls_handler_fd(handler),
+                                        .peer = adtls_handler_peer(handler),
+                                        .handler = handler,
+                                        .state = ADTLS_OPEN,
+                                        .on_io = adtls_driver_on_io};
+        arrival.source = adtls_identify(listener, &arrival.peer).source;
+        if (adtls_connection_create(listener, &arrival))
+            adtls_handler_restore_timeout(handler);
+        else
+            adtls_report_error(listener->worker, ADTLS_COUNT_MEMORY_ERRORS,
+                               "cannot track a connection", ENOMEM);
+    }
+}
+
+static void forget_outdated_limits(struct adtls_worker *worker)
+{
+    const struct adtls_resource *room = &worker->scheduler.room.resource;
+    for (size_t i = 0; i < room->used; i++) {
+        struct adtls_connection *connection =
+            adtls_connection_of(adtls_client_claiming(room->claims[i]));
+        if (adtls_connection_limit_is_outdated(&connection->listener->port, connection->limit))
+            connection->limit = NULL;
+    }
+}
+
+void adtls_listeners_configure(struct adtls_worker *worker)
+{
+    const struct adtls_options *options = worker->options;
+    worker->now_ns = adtls_now();
+    forget_outdated_limits(worker);
+    adtls_scheduler_configure(&worker->scheduler,
+                              (struct adtls_admission){
+                                  .enforced = adtls_admits(worker),
+                                  .handshake_share = options->handshake_share,
+                                  .max_wait_ns = adtls_nanoseconds(options->max_wait),
+                                  .waiting_room = adtls_admits(worker)
+                                                      ? worker->policy->waiting_room
+                                                      : (size_t)options->waiting_room,
+                              });
+    if (!adtls_admits(worker))
+        return;
+    for (size_t i = 0; i < worker->listener_count; i++) {
+        listen(worker->listeners[i].port.fd, LISTEN_BACKLOG);
+        track_earlier_clients(&worker->listeners[i]);
+    }
+    /* Unbound stops listening while its slots are full, and we do not. */
+    resume_accepting(-1, 0, worker);
+}
+
+/* The last descriptors are for the control socket, so a newcomer gets one only in exchange. */
+static bool move_below_ceiling(struct adtls_listener *listener, struct adtls_arrival *arrival)
+{
+    struct adtls_worker *worker = listener->worker;
+    int ceiling = worker->policy->descriptor_ceiling;
+    if (arrival->fd < ceiling)
+        return true;
+    if (!adtls_scheduler_free_descriptor(&worker->scheduler, &listener->slots, &arrival->source,
+                                         worker->now_ns))
+        return false;
+    int lower = dup(arrival->fd);
+    if (lower < 0)
+        return false;
+    close(arrival->fd);
+    arrival->fd = lower;
+    return lower < ceiling;
+}
+
+static void turn_away(struct adtls_worker *worker, const struct adtls_arrival *arrival,
+                      enum adtls_reason reason)
+{
+    uint64_t began_ns = worker->now_ns;
+    close(arrival->fd);
+    adtls_report_close(worker, &arrival->peer, reason, 0);
+    worker->now_ns = adtls_now();
+    if (arrival->source.standing == ADTLS_UNWELCOME)
+        adtls_count_unwelcome_time(worker, worker->now_ns - began_ns);
+}
+
+static void admit(struct adtls_listener *listener, int fd, struct adtls_endpoint remote)
+{
+    struct adtls_worker *worker = listener->worker;
+    struct adtls_arrival arrival = {.fd = fd,
+                                    .peer = new_peer(&listener->port, remote),
+                                    .state = ADTLS_ARRIVING,
+                                    .on_io = adtls_driver_on_io};
+    struct adtls_identity identity = adtls_identify(listener, &arrival.peer);
+    arrival.source = identity.source;
+    struct tcl_addr *limit = NULL;
+    struct adtls_connection *connection = NULL;
+    if (identity.is_denied)
+        turn_away(worker, &arrival, ADTLS_DENIED);
+    else if (!adtls_connection_limit_take(&listener->port, &remote, &limit))
+        turn_away(worker, &arrival, ADTLS_OVER_CONNECTION_LIMIT);
+    else if (!adtls_scheduler_make_room(&worker->scheduler, &arrival.source, worker->now_ns))
+        turn_away(worker, &arrival,
+                  arrival.source.standing == ADTLS_UNWELCOME ? ADTLS_EVICTED_UNWELCOME
+                                                             : ADTLS_REFUSED_OVERLOAD);
+    else if (!move_below_ceiling(listener, &arrival))
+        turn_away(worker, &arrival, ADTLS_REFUSED_NO_DESCRIPTOR);
+    else if (!(connection = adtls_connection_create(listener, &arrival)))
+        turn_away(worker, &arrival, ADTLS_OUT_OF_MEMORY);
+    if (!connection) {
+        adtls_connection_limit_release(limit);
+        return;
+    }
+    connection->limit = limit;
+    adtls_driver_begin(connection);
+}
+
+/* False if the listener must pause. */
+static bool after_failed_accept(struct adtls_listener *listener, int error)
+{
+    struct adtls_worker *worker = listener->worker;
+    if (error == EAGAIN || error == EINTR || error == ECONNABORTED || error == EPROTO)
+        return true;
+    adtls_report_error(worker, ADTLS_COUNT_ACCEPT_ERRORS, "accept failed", error);
+    return adtls_scheduler_free_descriptor(&worker->scheduler, &listener->slots, NULL,
+                                           worker->now_ns);
+}
+
+/* False if the listener must pause. */
+static bool accept_some(struct adtls_listener *listener)
+{
+    struct adtls_worker *worker = listener->worker;
+    for (int i = 0; i < ACCEPTS_A_PASS; i++) {
+        if (!adtls_scheduler_can_make_room(&worker->scheduler, worker->now_ns))
+            return false;
+        struct adtls_endpoint remote = {.size = sizeof remote.largest};
+        int fd = accept4(listener->port.fd, &remote.any, &remote.size, SOCK_NONBLOCK);
+        if (fd < 0)
+            return after_failed_accept(listener, errno);
+        admit(listener, fd, remote);
+    }
+    return true;
+}
+
+int adtls_hook_accept(struct comm_point *point)
+{
+    struct adtls_worker *worker = adtls_this_worker;
+    for (size_t i = 0; worker && i < worker->listener_count; i++) {
+        struct adtls_listener *listener = &worker->listeners[i];
+        if (listener->port.point != point)
+            continue;
+        worker->now_ns = adtls_now();
+        if (!adtls_admits(worker)) {
+            /* Admission may have just gone off, and left a full port listening. */
+            if (adtls_port_has_free_handler(&listener->port))
+                return 0;
+            adtls_port_pause(&listener->port);
+        } else if (!accept_some(listener)) {
+            adtls_port_pause(&listener->port);
+            adtls_set_timer(&worker->resume_accepting, PAUSE_NS);
+        }
+        return 1;
+    }
+    return 0;
+}
+
+static void adopt(struct adtls_listener *listener, struct comm_point *handler, int fd)
+{
+    struct adtls_worker *worker = listener->worker;
+    struct adtls_arrival arrival = {
+        .fd = fd,
+        .peer = new_peer(&listener->port, adtls_handler_peer(handler).remote),
+        .handler = handler,
+        .state = adtls_handler_tls(handler) ? ADTLS_HANDSHAKING_IN_SLOT : ADTLS_OPEN,
+        .on_io = adtls_driver_on_io,
+    };
+    struct adtls_identity identity = adtls_identify(listener, &arrival.peer);
+    arrival.source = identity.source;
+    if (adtls_admission_in_dry_run(worker) && identity.is_denied)
+        adtls_count(worker, ADTLS_COUNT_DRY_DENIED);
+    if (adtls_admission_in_dry_run(worker) && !adtls_port_has_free_handler(&listener->port))
+        adtls_count(worker, ADTLS_COUNT_DRY_SLOTS_FULL);
+
+    adtls_handler_set_fd(handler, fd);
+    adtls_handler_set_peer(handler, &arrival.peer);
+    struct adtls_connection *connection = adtls_connection_create(listener, &arrival);
+    if (!connection) {
+        adtls_report_close(worker, &arrival.peer, ADTLS_OUT_OF_MEMORY, 0);
+        adtls_handler_close(handler);
+        return;
+    }
+    adtls_serving_choose_path(connection);
+    adtls_driver_begin(connection);
+}
+
+/* Without admission, Unbound has accepted the connection and filled the handler itself. */
+int adtls_hook_adopt(struct comm_point *handler, int fd)
+{
+    struct adtls_worker *worker = adtls_this_worker;
+    if (adtls_handler_connection(handler))
+        return 1;
+    for (size_t i = 0; worker && worker->options->enable && i < worker->listener_count; i++) {
+        if (adtls_handler_is_of(handler, &worker->listeners[i].port)) {
+            adopt(&worker->listeners[i], handler, fd);
+            return 1;
+        }
+    }
+    return 0;
+}
