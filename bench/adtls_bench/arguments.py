@@ -9,8 +9,10 @@ from typing import TypeVar
 
 from adtls_bench import packages
 from adtls_bench.scenario import MAX_ROUNDS, MAX_SECONDS, NAME_PATTERN
+from adtls_bench.workload.options import parse_columns, parse_resolvers
 
 _Number = TypeVar("_Number", int, float)
+_Value = TypeVar("_Value")
 _STATUS = "Exit status: 0 fine, 1 a regression, 2 a wrong call or bad input, 130 interrupted."
 
 
@@ -44,14 +46,45 @@ def _port(text: str) -> tuple[str, int]:
     return transport, _between(int, 1, 65535)(number)
 
 
+def _explained(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
+    """argparse hides the message of a ValueError."""
+
+    def checked(text: str) -> _Value:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return checked
+
+
+def _add_read_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading queries").add_argument
+    add(
+        "--columns",
+        metavar="ROLE=COLUMN,...",
+        type=_explained(parse_columns),
+        help="pick a table's columns by number or heading, as in name=2,count=hits",
+    )
+    add("--skip-bad-lines", action="store_true", help="count bad lines, and go on")
+    add(
+        "--resolver",
+        metavar="IP,...",
+        type=_explained(parse_resolvers),
+        action="extend",
+        help="keep only the queries to these addresses; `none` keeps upstream queries too",
+    )
+
+
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--queries", metavar="FILE", help="a query file, top list or pcap, as the workload")
+    add("--queries", metavar="FILE", help="a query file, table, log or capture, as the workload")
     add("--out", metavar="DIR", type=Path, help="where the result goes (default: under results/)")
     add("--cases", metavar="A,B", type=_names, action="extend", help="only these cases")
     add("--rounds", metavar="N", type=_between(int, 1, MAX_ROUNDS), help="rounds of each case")
     add("--seconds", metavar="S", type=_between(float, 0.1, MAX_SECONDS), help="length of a sample")
     add("--no-namespace", action="store_true", help="use stub zones on the machine's own loopback")
+    _add_read_options(parser)
 
 
 def _add_run(run: argparse.ArgumentParser) -> None:
@@ -80,7 +113,9 @@ def _add_run(run: argparse.ArgumentParser) -> None:
         const="tiny",
         help="a study in seconds, as a test",
     )
-    add("--trace", metavar="FILE", type=Path, help="a pcap for the study connection-reuse")
+    add(
+        "--trace", metavar="FILE", type=Path, help="a capture or log for the study connection-reuse"
+    )
     add("--plan", action="store_true", help="check the scenario, show what would run, and stop")
 
 
@@ -96,6 +131,11 @@ def parser() -> argparse.ArgumentParser:
 
     command("list", "show the built-in scenarios and servers")
     _add_run(command("run", "run a scenario, and write its result and report"))
+
+    read = command("read", "say what a query file, table, log or capture holds")
+    read.add_argument("file", metavar="FILE", type=Path, help="as for --queries")
+    read.add_argument("--out", metavar="FILE", type=Path, help="write its `name TYPE` lines here")
+    _add_read_options(read)
 
     report = command("report", "write a stored result's report, plots and CSV files again")
     report.add_argument("result", metavar="DIR", type=Path, help="a run's folder or result.json")

@@ -18,6 +18,7 @@ from adtls_analysis.model import Result, Size
 from adtls_bench import arguments, network, packages, paths, plan, scenario_file, studies, zones
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import BUILT_IN_SERVERS, Scenario, Server, overlay
+from adtls_bench.workload import ReadOptions, Source, write_plain
 
 FINE, REGRESSION, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _MOST_PLOTS_LISTED = 3
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = {
         "list": _list,
         "run": _run,
+        "read": _read,
         "report": _report,
         "compare": _compare,
         "zones": _zones,
@@ -67,6 +69,18 @@ def _list(_: argparse.Namespace) -> int:
         planned = plan.make(*_read_scenario(name), plan.Choices())
         rows.append([name, planned.length_in_words, planned.scenario.description])
     print(tables.plain(rows), f"servers: {', '.join(BUILT_IN_SERVERS)}", sep="\n\n")
+    return FINE
+
+
+def _read_options(options: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(options.columns or {}, options.skip_bad_lines, options.resolver)
+
+
+def _read(options: argparse.Namespace) -> int:
+    source = Source(options.file, _read_options(options))
+    if options.out:
+        write_plain(source, options.out)
+    print(source.summary)
     return FINE
 
 
@@ -148,10 +162,11 @@ def _carry_out(planned: plan.Plan, options: argparse.Namespace) -> tuple[Result,
     isolated = wanted and network.enter_namespace(options.words)
     from adtls_bench import runner
 
+    reading = _read_options(options)
     if options.command == "run" and options.scenario in studies.NAMES:
-        study = studies.record(options.scenario, options.size or "default", options.trace)
+        study = studies.record(options.scenario, options.size or "default", options.trace, reading)
         planned = dataclasses.replace(planned, study=study)
-    outcome = runner.run(planned, options.out, isolated=isolated)
+    outcome = runner.run(planned, options.out, isolated=isolated, reading=reading)
     if outcome.stopped_by is None:
         return outcome.result, outcome.folder, FINE
     _complain(str(outcome.stopped_by) or "interrupted")

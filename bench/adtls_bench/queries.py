@@ -1,6 +1,7 @@
 """Turns a scenario's workloads into query files, once for each run."""
 
 import itertools
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,18 @@ class QueryFile:
     sha256: str
     warm_up: Path | None  # the names to put in the cache first
     has_unique_names: bool  # if so, a second pass through the file would hit the cache
+    summary: workload.Summary | None = None  # of the user's file
 
 
 class QueryFiles:
-    def __init__(self, folder: Path, known_zones: dict[str, Zone]) -> None:
-        self._folder, self._zones = folder, known_zones
+    def __init__(
+        self,
+        folder: Path,
+        known_zones: dict[str, Zone],
+        reading: workload.ReadOptions | None = None,
+    ) -> None:
+        self._folder, self._zones, self._reading = folder, known_zones, reading
+        self._printed: set[str] = set()
         self._made: dict[tuple[Workload, int], QueryFile] = {}
 
     def of(self, case: Case, clients: Clients) -> QueryFile:
@@ -42,7 +50,10 @@ class QueryFiles:
             warm = path if spec.warm else None
             return QueryFile(path, made.count, made.sha256, warm, unique and not warm)
         if spec.file:
-            made = workload.normalise(Path(spec.file), path)
+            made = workload.write_plain(workload.Source(Path(spec.file), self._reading), path)
+            if spec.file not in self._printed:
+                self._printed.add(spec.file)
+                print(made.summary, file=sys.stderr)
             with path.open() as file:
                 lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
         else:
@@ -52,7 +63,7 @@ class QueryFiles:
         warm_up = path.with_suffix(".warm") if spec.warm else None
         if warm_up:
             warm_up.write_text("".join(lines))
-        return QueryFile(path, made.count, made.sha256, warm_up, unique)
+        return QueryFile(path, made.count, made.sha256, warm_up, unique, made.summary)
 
 
 def _typed(queries: Iterable[workload.Query], spec: Workload) -> Iterable[workload.Query]:

@@ -32,6 +32,7 @@ from adtls_bench.queries import QueryFiles
 from adtls_bench.sampling import Sampler
 from adtls_bench.scenario import Case, Zone
 from adtls_bench.sharing import SharedServers
+from adtls_bench.workload import ReadOptions
 
 _LONGEST_TEMPORARY_FOLDER = 50  # a Unix socket's path has room for 107 bytes
 
@@ -43,7 +44,9 @@ class Outcome:
     stopped_by: BaseException | None
 
 
-def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
+def run(
+    plan: Plan, out: Path | None, *, isolated: bool, reading: ReadOptions | None = None
+) -> Outcome:
     """Raises if nothing was finished. Otherwise the outcome tells what stopped the run."""
     network.raise_descriptor_limit()
     plan, left_out = obstacles.avoided(plan, isolated=isolated)
@@ -52,7 +55,7 @@ def run(plan: Plan, out: Path | None, *, isolated: bool) -> Outcome:
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, cores)
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="adtls-", dir=parent)))
-        queries = QueryFiles(work, plan.scenario.zones)
+        queries = QueryFiles(work, plan.scenario.zones, reading)
         result = _empty_result(plan, queries, isolated)
         result.notes += left_out
         folder = claim_folder(out, plan.name)

@@ -1,6 +1,7 @@
 """Replays a trace against idle timeouts: who finds a connection open, and how many are open."""
 
 import math
+import sys
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,12 +44,19 @@ def generated(clients: int, seconds: float, seed: int = 1) -> Arrivals:
     return Arrivals(times, np.repeat(owners, names))
 
 
-def captured(path: Path) -> Arrivals:
-    """Each source address is one client."""
+def captured(path: Path, reading: workload.ReadOptions | None = None) -> Arrivals:
+    """Takes any source with clients and times, and prints what was read."""
     stamps, clients, numbers = array("d"), array("q"), dict[str, int]()
-    for entry in workload.read_capture(path):
-        stamps.append(entry.time)
-        clients.append(numbers.setdefault(entry.client, len(numbers)))
+    source = workload.Source(path, reading)
+    for entry in source:
+        if entry.time is not None and entry.client is not None:
+            stamps.append(entry.time)
+            clients.append(numbers.setdefault(entry.client, len(numbers)))
+    print(source.summary, file=sys.stderr)
+    if not stamps:
+        raise BenchError(f"{path}: a trace needs each query's client and time, which this lacks")
+    if lacking := source.summary.queries - len(stamps):
+        print(f"  Skipped queries without a client or a time: {lacking:,}", file=sys.stderr)
     times = np.array(stamps)
     possible = np.abs(times - np.sort(times)[len(times) // 2]) <= _FARTHEST_SECONDS
     kept = times[possible]

@@ -46,12 +46,22 @@ _ORDERS = {
     "out-of-order": "DoT, 10 pipelined, out of order",
 }
 _WORTHWHILE_POINTS = 2  # of hit fraction, for a longer timeout
+_SHORTEST_ADVISED = 20  # seconds, the paper's
+# In timeouts. A shorter trace sees hardly a connection expire, so all long timeouts look alike.
+_SHORTEST_TRACE = 1.5
 _HEADROOM = 1.5
 _STOCK_FULL_SHARE = 0.5  # of its slots, above which stock Unbound cuts the timeout to a hundredth
 
 
 def _trace(result: Result) -> Trace | None:
     return result.study.trace if result.study else None
+
+
+def _covered(trace: Trace | None) -> list[Reuse]:
+    """The timeouts that the trace is long enough to judge."""
+    if trace is None:
+        return []
+    return [entry for entry in trace.reuse if _SHORTEST_TRACE * entry.timeout <= trace.seconds]
 
 
 class _Memory(NamedTuple):
@@ -168,7 +178,7 @@ def _client_findings(result: Result, usual: Reuse | None) -> Iterator[Finding]:
 
 def advised(reuse: list[Reuse]) -> Reuse:
     """The shortest timeout, from the paper's 20 s on, beyond which no step gains much."""
-    steps = [entry for entry in reuse if entry.timeout >= 20] or reuse
+    steps = [entry for entry in reuse if entry.timeout >= _SHORTEST_ADVISED] or reuse
     gaining = (
         longer
         for shorter, longer in itertools.pairwise(steps)
@@ -181,7 +191,16 @@ def _advice(result: Result) -> str:
     trace, ours, stock = _trace(result), _largest(result, "ours"), _largest(result, "stock")
     if trace is None or not trace.reuse:
         return ""
-    chosen = advised(trace.reuse)
+    covered = _covered(trace)
+    chosen = advised(covered or trace.reuse)
+    # A timeout is advised because the next one gains little, so the trace must cover that too.
+    longer = next((entry for entry in trace.reuse if entry.timeout > chosen.timeout), chosen)
+    if longer not in covered or chosen.timeout < _SHORTEST_ADVISED:
+        needed = _SHORTEST_TRACE * trace.reuse[-1].timeout
+        return (
+            f"# No advice on the idle timeout: {trace.seconds:,.1f} s of traffic is too short.\n"
+            f"# A capture of {needed:,.0f} s covers every timeout that is tried."
+        )
     peak, hits = chosen.peak, shown(chosen.hit_percent)
     slots, stock_slots = (
         math.ceil(peak * _HEADROOM / 100) * 100,
@@ -208,7 +227,7 @@ def _tables(result: Result) -> Iterator[Table]:
     head = ["idle timeout (s)", "hit fraction (%)", "open: 25%", "median", "75%", "peak"]
     rows = [
         list(map(shown, (entry.timeout, entry.hit_percent, *entry.quartiles, entry.peak)))
-        for entry in (trace.reuse if trace else [])
+        for entry in _covered(trace)
     ]
     yield Table("Reuse, and connections open at once", head, rows)
     servers = [server for server in result.servers if server != "in-order"]
@@ -240,7 +259,7 @@ def _tables(result: Result) -> Iterator[Table]:
 
 def account(result: Result) -> Account:
     trace = _trace(result)
-    usual = next((r for r in trace.reuse if r.timeout == _PAPER_TIMEOUT), None) if trace else None
+    usual = next((r for r in _covered(trace) if r.timeout == _PAPER_TIMEOUT), None)
     remarks = [
         "The link has the paper's round trip of 35 ms. The model leaves out its STARTTLS.",
         "Unbound no longer answers in order, so a dnsdist that is told to stands in for that.",
@@ -259,6 +278,10 @@ def account(result: Result) -> Account:
             else f"The trace is generated: {about}. Its hit fraction follows from assumptions "
             "about clients, so only a capture (--trace) can test the paper's.",
         )
+        if left_out := trace.reuse[len(_covered(trace)) :]:
+            remarks.insert(
+                1, f"It is too short to judge idle timeouts of {left_out[0].timeout:g} s or more."
+            )
     return Account(
         'Repeats Zhu et al., "T-DNS: Connection-Oriented DNS to Improve Privacy and Security".',
         [*_server_findings(result, usual), *_client_findings(result, usual)],
@@ -283,13 +306,14 @@ def _overview(result: Result) -> Figure:
 
 def _timeouts(trace: Trace) -> Figure:
     figure, [[hits, held]] = charts.grid("The idle timeout", 1, 2, 3.2)
-    timeouts = [entry.timeout for entry in trace.reuse]
-    hits.plot(timeouts, [entry.hit_percent for entry in trace.reuse], ".-")
+    reuse = _covered(trace)
+    timeouts = [entry.timeout for entry in reuse]
+    hits.plot(timeouts, [entry.hit_percent for entry in reuse], ".-")
     hits.plot(_PAPER_TIMEOUT, 85, "k*", label="the paper")
-    low, median, high = ([entry.quartiles[i] for entry in trace.reuse] for i in range(3))
+    low, median, high = ([entry.quartiles[i] for entry in reuse] for i in range(3))
     held.fill_between(timeouts, low, high, alpha=0.3, label="quartiles")
     held.plot(timeouts, median, ".-", label="median")
-    held.plot(timeouts, [entry.peak for entry in trace.reuse], ":", label="peak")
+    held.plot(timeouts, [entry.peak for entry in reuse], ":", label="peak")
     charts.dress(hits, "idle timeout (s)", "connection hit fraction (%)", log="x")
     charts.dress(held, "idle timeout (s)", "connections open at once", log="x")
     return charts.legend(figure)
@@ -306,6 +330,6 @@ def _orders(result: Result) -> Figure:
 
 def figures(result: Result) -> Iterator[tuple[str, Figure]]:
     yield "overview", _overview(result)
-    if trace := _trace(result):
+    if (trace := _trace(result)) and _covered(trace):
         yield "timeouts", _timeouts(trace)
     yield "order", _orders(result)

@@ -9,6 +9,7 @@ from pathlib import Path
 from adtls_analysis.model import Size, Study
 from adtls_bench.scenario import Scenario
 from adtls_bench.studies import adtlsm, connection_reuse, nx_flood, security_cost, transports
+from adtls_bench.workload import ReadOptions
 
 READS_TRACES = "connection-reuse"
 _BUILDERS = {
@@ -25,6 +26,8 @@ def scenario(name: str, size: Size) -> Scenario:
     return _BUILDERS[name](size)
 
 
-def record(name: str, size: Size, capture: Path | None) -> Study:
-    trace = connection_reuse.trace(size, capture) if name == READS_TRACES else None
+def record(
+    name: str, size: Size, capture: Path | None, reading: ReadOptions | None = None
+) -> Study:
+    trace = connection_reuse.trace(size, capture, reading) if name == READS_TRACES else None
     return Study(name=name, size=size, trace=trace)

@@ -6,6 +6,7 @@ from pathlib import Path
 from adtls_analysis.model import Size, Trace
 from adtls_bench.scenario import Case, Clients, Scenario, Server, Setup, Workload, Zone
 from adtls_bench.studies.sizes import pick
+from adtls_bench.workload import ReadOptions
 
 _TIMEOUTS = (1, 2, 5, 10, 20, 30, 60, 120, 240, 480)
 _ROUND_TRIP = 0.035  # the paper's
@@ -16,11 +17,11 @@ _WINDOW = 10
 _ROOM_FOR_SLOTS = ["tcp-idle-timeout: 86400000", "outgoing-range: 256"]
 
 
-def trace(size: Size, capture: Path | None) -> Trace:
+def trace(size: Size, capture: Path | None, reading: ReadOptions | None = None) -> Trace:
     from adtls_bench import traces  # NumPy is slow to import
 
     clients, seconds = pick(size, (200, 1800), (20_000, 1800), (50_000, 3 * 3600))
-    arrivals = traces.captured(capture) if capture else traces.generated(clients, seconds)
+    arrivals = traces.captured(capture, reading) if capture else traces.generated(clients, seconds)
     return traces.replay(arrivals, _TIMEOUTS)
 
 

@@ -1,35 +1,39 @@
-"""Reads the DNS queries in a pcap or pcapng file."""
+"""Reads the DNS queries in a pcap or pcapng file, with their responses."""
 
 from __future__ import annotations
 
 import io
-import ipaddress
-import struct
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import dns.exception
-import dns.name
-import dns.rdataclass
 import dpkt
 
-from adtls_bench.errors import BenchError
-from adtls_bench.workload.query import Query, spell_name, spell_type
+from adtls_bench.workload.entry import Entry, spell_address
+from adtls_bench.workload.frames import MALFORMED, Frame, is_capture, read_frames
+from adtls_bench.workload.options import DNS_PORTS, ReadOptions
+from adtls_bench.workload.pairing import Keyed, paired
+from adtls_bench.workload.query import Query
+from adtls_bench.workload.reassembly import MOST_FLOWS, Flow, Fragments, Payload, Streams
 from adtls_bench.workload.source import open_source
+from adtls_bench.workload.summary import OTHER_PORT, Reading, Skip
+from adtls_bench.workload.upstream import from_clients
+from adtls_bench.workload.wire import parse_message
 
-DNS_PORTS = (53,)
-MOST_FLOWS = 10_000
+__all__ = [
+    "DNS_PORTS",
+    "MOST_FLOWS",
+    "CaptureReader",
+    "CapturedQuery",
+    "capture_entries",
+    "is_capture",
+    "read_capture",
+]
 
-_PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
-_PCAP_MAGICS = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\x4d\x3c\xb2\xa1")
-_HEADER = 12
-_LONGEST_QUERY = 4096
-_SEQUENCE_SPACE = 2**32
-# dpkt lets these through when a packet is malformed.
-_MALFORMED = (dpkt.Error, struct.error, ValueError, IndexError, AttributeError, RecursionError)
+_UDP_HEADER = 8
+_NOT_UDP_OR_TCP = "packets that are not UDP or TCP over IP"
+_SEGMENTS = {dpkt.ip.IP_PROTO_UDP: dpkt.udp.UDP, dpkt.ip.IP_PROTO_TCP: dpkt.tcp.TCP}
 
 
 @dataclass(frozen=True)
@@ -57,56 +61,94 @@ _LINK_LAYERS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
-def is_capture(stream: io.BufferedReader) -> bool:
-    start = stream.peek(12)
-    # pcapng's magic is also four line ends, so its byte-order mark must follow.
-    is_pcapng = start[:4] == _PCAPNG_MAGIC and sorted(start[8:12]) == [0x1A, 0x2B, 0x3C, 0x4D]
-    return is_pcapng or start[:4] in _PCAP_MAGICS
+def _fragment_of(packet: Any) -> tuple[int, int, bool] | None:
+    """Gives the datagram's id, this part's offset, and whether more follows."""
+    if isinstance(packet, dpkt.ip.IP):
+        is_part = packet.mf or packet.offset
+        return (packet.id, 8 * packet.offset, bool(packet.mf)) if is_part else None
+    header = packet.extension_hdrs.get(dpkt.ip.IP_PROTO_FRAGMENT)
+    return None if header is None else (header.id, 8 * header.frag_off, bool(header.m_flag))
 
 
-def _question(message: bytes) -> Query | None:
-    """Gives None for all but a standard query with one question of class IN."""
-    try:
-        flags, questions = struct.unpack_from("!HH", message, 2)
-        if flags & 0xF800 or questions != 1:
-            return None
-        name, size = dns.name.from_wire(message, _HEADER)
-        rdtype, rdclass = struct.unpack_from("!HH", message, _HEADER + size)
-    except (struct.error, dns.exception.DNSException):
-        return None
-    if rdclass != dns.rdataclass.IN or rdtype == 0:
-        return None
-    return Query(spell_name(name), spell_type(rdtype))
+class _Decoder:
+    """Turns frames into DNS messages."""
 
+    def __init__(self, reading: Reading) -> None:
+        self.packets = self.queries = 0
+        self._reading, self._ports = reading, reading.options.ports
+        self._fragments, self._streams = Fragments(reading), Streams(reading)
 
-class _Streams:
-    """Joins the segments of each TCP flow. After a gap it starts afresh with the next segment."""
+    def messages(self, frames: Iterator[Frame]) -> Iterator[Keyed]:
+        for frame in frames:
+            self.packets += 1
+            before = self.queries
+            try:
+                yield from self._parsed(self._payloads(frame))
+            except Skip as cause:
+                self._reading.skip(str(cause))
+            self._reading.packets_without_query += self.queries == before
+        yield from self._parsed(self._streams.finish())
+        self._fragments.finish()
 
-    def __init__(self) -> None:
-        self._flows: OrderedDict[object, tuple[int, bytes]] = OrderedDict()
+    def _segment(self, frame: Frame) -> tuple[Any, Any]:
+        """Gives the IP packet, and its UDP or TCP segment unless a fragment is still missing."""
+        if frame.link_type not in _LINK_LAYERS:
+            raise Skip(f"packets of link type {frame.link_type}, which is not supported")
+        try:
+            packet = _LINK_LAYERS[frame.link_type](frame.data)
+            if not isinstance(packet, dpkt.ip.IP | dpkt.ip6.IP6) or packet.p not in _SEGMENTS:
+                raise Skip(_NOT_UDP_OR_TCP)
+            kind, data = _SEGMENTS[packet.p], packet.data
+            if fragment := _fragment_of(packet):
+                number, offset, more = fragment
+                key = (packet.src, packet.dst, packet.p, number)
+                data = self._fragments.add(key, frame.time or 0, offset, bytes(data), more)
+            return packet, kind(data) if isinstance(data, bytes) else data
+        except MALFORMED as error:
+            raise Skip("malformed packets") from error
 
-    def messages(self, packet: Any) -> Iterator[bytes]:
-        segment = packet.data
-        flow = (packet.src, segment.sport, packet.dst, segment.dport)
-        start, data = segment.seq, bytes(segment.data)
-        if segment.flags & dpkt.tcp.TH_SYN:
-            self._flows.pop(flow, None)
-            start += 1
-        if not data:
+    def _payloads(self, frame: Frame) -> Iterator[Payload]:
+        packet, segment = self._segment(frame)
+        if segment is None:
             return
-        expected, pending = self._flows.pop(flow, (start, b""))
-        repeated = (expected - start) % _SEQUENCE_SPACE
-        if repeated > _SEQUENCE_SPACE // 2:
-            expected, pending, repeated = start, b"", 0
-        fresh = data[repeated:]
-        pending += fresh
-        while len(pending) >= (end := 2 + int.from_bytes(pending[:2], "big")):
-            yield pending[2:end]
-            pending = pending[end:]
-        # A length that no query has means that we joined in the middle of a message.
-        self._flows[flow] = (expected + len(fresh), pending if end <= _LONGEST_QUERY else b"")
-        if len(self._flows) > MOST_FLOWS:
-            self._flows.popitem(last=False)
+        if segment.dport not in self._ports and segment.sport not in self._ports:
+            raise Skip(OTHER_PORT)
+        flow = Flow(packet.src, segment.sport, packet.dst, segment.dport)
+        if isinstance(segment, dpkt.udp.UDP):
+            size = max(segment.ulen - _UDP_HEADER, len(segment.data))
+            yield Payload(frame.time, flow, "udp", bytes(segment.data), size)
+        else:
+            yield from self._streams.add(frame.time, flow, segment)
+
+    def _parsed(self, payloads: Iterator[Payload]) -> Iterator[Keyed]:
+        for payload in payloads:
+            try:
+                yield self._keyed(payload)
+            except Skip as cause:
+                self._reading.skip(str(cause))
+
+    def _keyed(self, payload: Payload) -> Keyed:
+        number, query, flags, response = parse_message(payload.data, payload.size)
+        flow = payload.flow.reverse() if response else payload.flow
+        if flow.destination_port not in self._ports:
+            raise Skip(OTHER_PORT)
+        self.queries += response is None
+        client, server = spell_address(flow.source), spell_address(flow.destination)
+        entry = Entry(query, payload.time, client, server, payload.transport, flags, response)
+        return (flow, number, query), entry
+
+
+def capture_entries(stream: io.BufferedReader, reading: Reading) -> Iterator[Entry]:
+    decoder = _Decoder(reading)
+    messages = decoder.messages(read_frames(stream, reading))
+    yield from from_clients(paired(messages, reading), reading)
+    if not decoder.queries:
+        ports = " or ".join(map(str, reading.options.ports))
+        causes = "; ".join(f"{cause}: {count:,}" for cause, count in reading.skipped.items())
+        raise reading.error(
+            f"none of its {decoder.packets} packets is a plain DNS query to port {ports}"
+            + (f" ({causes})" if causes else "")
+        )
 
 
 class CaptureReader:
@@ -114,54 +156,14 @@ class CaptureReader:
 
     def __init__(self, stream: io.BufferedReader, path: Path, ports: Collection[int]) -> None:
         self.skipped = 0
-        self._path = path
-        self._ports = ports
-        self._streams = _Streams()
+        self._stream, self._reading = stream, Reading(path, ReadOptions(ports=ports))
         if not is_capture(stream):
-            raise BenchError(f"{path}: this is not a pcap or pcapng file")
-        kind = dpkt.pcapng if stream.peek(4).startswith(_PCAPNG_MAGIC) else dpkt.pcap
-        try:
-            self._frames = kind.Reader(stream)
-        except _MALFORMED as error:
-            raise BenchError(f"{path}: the capture's header is damaged") from error
-        link_type = self._frames.datalink()
-        if link_type not in _LINK_LAYERS:
-            raise BenchError(f"{path}: link type {link_type} is not Ethernet, loopback or raw IP")
-        self._unwrap = _LINK_LAYERS[link_type]
+            raise self._reading.error("this is not a pcap or pcapng file")
 
     def __iter__(self) -> Iterator[CapturedQuery]:
-        packets = queries = 0
-        try:
-            for time, frame in self._frames:
-                packets += 1
-                found = list(self._queries_in(float(time), frame))
-                queries += len(found)
-                self.skipped += not found
-                yield from found
-        except dpkt.NeedData:
-            self.skipped += 1  # the capture was stopped in the middle of its last packet
-        except _MALFORMED as error:
-            raise BenchError(f"{self._path}: packet {packets + 1} is damaged") from error
-        if not queries:
-            ports = " or ".join(map(str, self._ports))
-            raise BenchError(
-                f"{self._path}: none of its {packets} packets is a plain DNS query to port {ports}"
-            )
-
-    def _queries_in(self, time: float, frame: bytes) -> Iterator[CapturedQuery]:
-        try:
-            packet = self._unwrap(frame)
-        except _MALFORMED:
-            return
-        if not isinstance(packet, dpkt.ip.IP | dpkt.ip6.IP6):
-            return
-        segment = packet.data
-        if not isinstance(segment, dpkt.udp.UDP | dpkt.tcp.TCP) or segment.dport not in self._ports:
-            return
-        is_udp = isinstance(segment, dpkt.udp.UDP)
-        for message in [bytes(segment.data)] if is_udp else self._streams.messages(packet):
-            if query := _question(message):
-                yield CapturedQuery(time, str(ipaddress.ip_address(packet.src)), query)
+        for entry in capture_entries(self._stream, self._reading):
+            yield CapturedQuery(entry.time or 0.0, entry.client or "", entry.query)
+        self.skipped = self._reading.packets_without_query
 
 
 def read_capture(path: Path, ports: Collection[int] = DNS_PORTS) -> Iterator[CapturedQuery]:

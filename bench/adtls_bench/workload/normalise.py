@@ -14,10 +14,10 @@ from pathlib import Path
 import dns.rdatatype
 
 from adtls_bench.errors import BenchError
-from adtls_bench.workload.capture import DNS_PORTS, CaptureReader, is_capture
+from adtls_bench.workload.options import DNS_PORTS, ReadOptions
 from adtls_bench.workload.query import Query, parse_name, parse_type
-from adtls_bench.workload.source import as_text, open_source
-from adtls_bench.workload.text import read_text
+from adtls_bench.workload.reader import Source
+from adtls_bench.workload.summary import Summary
 
 # Every version of dnsperf and ldns knows these by name. The rest are written as TYPEn.
 _WELL_KNOWN_TYPES = frozenset(
@@ -32,6 +32,7 @@ class Workload:
     count: int
     sha256: str  # of the plain file, so equal workloads have equal sums
     skipped: int = 0  # packets of a capture that held no query
+    summary: Summary | None = dataclasses.field(default=None, compare=False)  # if read from a file
 
 
 @functools.lru_cache(maxsize=1024)
@@ -73,30 +74,18 @@ def write_queries(queries: Iterable[Query], destination: Path) -> Workload:
         raise BenchError(f"cannot make {destination}: {error}") from error
 
 
-class _Source:
-    def __init__(self, path: Path, ports: Collection[int]) -> None:
-        self.skipped = 0
-        self._path = path
-        self._ports = ports
-
-    def __iter__(self) -> Iterator[Query]:
-        with open_source(self._path) as stream:
-            if is_capture(stream):
-                capture = CaptureReader(stream, self._path, self._ports)
-                yield from (captured.query for captured in capture)
-                self.skipped = capture.skipped
-            else:
-                with as_text(stream) as text:
-                    yield from read_text(text, self._path)
-
-
 def read_queries(path: Path, ports: Collection[int] = DNS_PORTS) -> Iterator[Query]:
-    """Yields the queries of a query file, a top list or a capture, in flat memory."""
-    return iter(_Source(path, ports))
+    """Yields the queries of any source, without their clients and times."""
+    return (entry.query for entry in Source(path, ReadOptions(ports=ports)))
+
+
+def write_plain(source: Source, destination: Path) -> Workload:
+    """Writes the queries of `source` as a plain file."""
+    workload = _write((entry.query for entry in source), destination, source.path)
+    skipped = source.packets_without_query
+    return dataclasses.replace(workload, skipped=skipped, summary=source.summary)
 
 
 def normalise(source: Path, destination: Path, ports: Collection[int] = DNS_PORTS) -> Workload:
     """Writes all that `read_queries` finds in `source` as a plain file."""
-    queries = _Source(source, ports)
-    workload = _write(queries, destination, source)
-    return dataclasses.replace(workload, skipped=queries.skipped)
+    return write_plain(Source(source, ReadOptions(ports=ports)), destination)

@@ -18,6 +18,8 @@ _ODD_BYTE = re.compile(rb"[^a-z0-9_*-]")
 _ESCAPE = re.compile(r"\\(?:(\d{3})|.)")
 # Legal on the wire, but in a file they mean a URL, a table or prose, and not a name.
 _STRAY = re.compile(r"""[\x00-\x20\x7f:,;"'()<>|]""")
+_ESCAPE_OR_STRAY = re.compile(rf"\\.|@|{_STRAY.pattern}")
+_TYPE_NUMBER = re.compile(r"0x([0-9a-f]+)|(?:type=)?([0-9]+)(?:[.,]0+)?", re.IGNORECASE)
 
 
 class Query(NamedTuple):
@@ -36,6 +38,7 @@ def spell_name(name: dns.name.Name) -> str:
     return b".".join(spelt).decode("ascii") or "."
 
 
+@functools.lru_cache(maxsize=1024)
 def spell_type(number: int) -> str:
     return dns.rdatatype.to_text(dns.rdatatype.RdataType.make(number))
 
@@ -65,10 +68,22 @@ def parse_name(text: str) -> str:
         raise ValueError(f"{text[:80]!r} is not a domain name: {error}") from error
 
 
+def parse_logged_name(text: str) -> str:
+    """Takes a name that a program has logged, and so any character that a client may send."""
+    return parse_name(_ESCAPE_OR_STRAY.sub(_escape_stray, text))
+
+
+def _escape_stray(found: re.Match[str]) -> str:
+    return found[0] if found[0].startswith("\\") else f"\\{ord(found[0]):03}"
+
+
 @functools.lru_cache(maxsize=1024)
 def parse_type(text: str) -> str:
-    """Raises ValueError with the cause."""
+    """Takes a mnemonic, TYPEn or a number. Raises ValueError with the cause."""
+    numeric = _TYPE_NUMBER.fullmatch(text)
     try:
+        if numeric:
+            return parse_type(f"TYPE{int(numeric[1], 16) if numeric[1] else numeric[2]}")
         number = dns.rdatatype.from_text("ANY" if text == "*" else text)
     except (ValueError, dns.exception.DNSException):
         number = dns.rdatatype.NONE

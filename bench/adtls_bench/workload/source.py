@@ -2,17 +2,43 @@
 
 from __future__ import annotations
 
+import bz2
 import codecs
 import contextlib
 import gzip
 import io
+import lzma
+import re
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
 from adtls_bench.errors import BenchError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# By the first bytes. A zstd file may begin with a frame that is to be skipped, as pzstd's do.
+_UNPACKERS: dict[bytes, Callable[[io.BufferedReader], object]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.open,
+    rb"BZh[1-9]1AY&SY": bz2.open,
+}
+_CANNOT_UNPACK = (
+    EOFError,
+    NotImplementedError,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstd.ZstdError,
+)
 
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -33,6 +59,8 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
         for member in archive.infolist()
         if not member.is_dir() and not member.filename.startswith("__MACOSX/")
     ]
+    if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+        raise BenchError(f"{path}: this is a spreadsheet; save it as CSV")
     if len(members) != 1:
         raise BenchError(f"{path}: the archive holds {len(members)} files; unpack the one to use")
     if members[0].flag_bits & 1:
@@ -46,14 +74,14 @@ def open_source(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with contextlib.ExitStack() as stack:
             stream = stack.enter_context(path.open("rb"))
-            start = stream.peek(4)
-            if start.startswith(b"\x1f\x8b"):
-                stream = stack.enter_context(_buffered(gzip.GzipFile(fileobj=stream)))
+            start = stream.peek(10)
+            if magic := next((magic for magic in _UNPACKERS if re.match(magic, start)), None):
+                stream = stack.enter_context(_buffered(_UNPACKERS[magic](stream)))
             elif start.startswith(b"PK\x03\x04"):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(_buffered(archive.open(_only_member(archive, path))))
             yield stream
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError) as bad:
+    except _CANNOT_UNPACK as bad:
         raise BenchError(f"{path}: cannot unpack it: {bad}") from bad
     except OSError as error:
         raise BenchError(f"{path}: {error.strerror or error}") from error
