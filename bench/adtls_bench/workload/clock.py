@@ -13,6 +13,7 @@ _TIME_OF_DAY = re.compile(r"[0-9]:[0-9]{2}")
 _FRACTION = re.compile(r"(?<=:[0-9]{2})[.,]([0-9]+)")
 _NUMERIC_DATE = re.compile(r"([0-9]{1,2})[./-]([0-9]{1,2})[./-][0-9]")
 _WITHOUT_YEAR = re.compile(r"[A-Za-z]{3} +[0-9]{1,2} [0-9:]+")
+_SPREADSHEET_DAYS = re.compile(r"[45][0-9]{4}[.,][0-9]+")
 _YEAR_5000 = 1e11  # so a larger number counts milliseconds or less
 _DAY = 86400
 
@@ -32,9 +33,13 @@ def _whole_seconds(text: str) -> float:
 class Clock:
     def __init__(self) -> None:
         self._last_stamp, self._last_time = "", 0.0
+        self._is_first = True
 
     def read(self, text: str) -> float:
         """Raises ValueError with the cause."""
+        if self._is_first and _SPREADSHEET_DAYS.fullmatch(text):
+            raise ValueError("it may count days, as a spreadsheet does; save it as a date")
+        self._is_first = False
         if _NUMBER.fullmatch(text):
             seconds = float(text.replace(",", "."))
             while seconds > _YEAR_5000:

@@ -39,7 +39,9 @@ def _host(text: str | None) -> str | None:
 
 def _response(fields: Fields) -> Response | None:
     try:
-        rcode = dns.rcode.to_text(dns.rcode.from_text(fields["rcode"].removeprefix("RCODE")))
+        rcode = dns.rcode.to_text(
+            dns.rcode.from_text(fields["rcode"].removeprefix("RCODE").removesuffix(".0"))
+        )
     except (KeyError, ValueError, dns.exception.DNSException):
         return None
     size, ttl = _lowest(fields.get("size", "")), _lowest(fields.get("ttl", ""))

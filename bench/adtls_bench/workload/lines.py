@@ -17,6 +17,7 @@ _INVISIBLE = "\ufeff\u200b\x1a"
 _BLANK = re.compile(
     r"""[\s,;"]*$|[-+=|:\s]+$|\s*"?(;|#(?!N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!))|sep=.$|```"""
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as grep and journalctl write it
 _FIELD = re.compile(r"(?:\\.|[^\s;\\]|\\$)+|;")
 _SPECIAL = re.compile(r'[\\;#"]')
 _Record = TypeVar("_Record")
@@ -34,7 +35,7 @@ def numbered_lines(text: TextIO, reading: Reading, longest: int) -> Iterator[Lin
         elif len(raw) > longest:
             reading.bad_line(number, f"the line is longer than {longest} characters")
         else:
-            yield Line(number, raw.rstrip("\n").strip(_INVISIBLE))
+            yield Line(number, _COLOUR.sub("", raw).rstrip("\n").strip(_INVISIBLE))
         while len(raw) > longest and not raw.endswith("\n"):
             raw = text.readline(longest + 1)
 

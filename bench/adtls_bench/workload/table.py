@@ -75,7 +75,7 @@ class _Table:
             for place in reversed(places)
             if place < len(cells) and cells[place] not in ("", "-")
         }
-        if not self._is_traffic and _TOTAL.fullmatch(next(filter(None, cells), "")):
+        if "client" not in fields and _TOTAL.fullmatch(next(filter(None, cells), "")):
             raise Skip("rows with a total")
         if len(cells) <= (place := self._places["name"][0]):
             raise ValueError(f"expected a name in column {place + 1}: {line.text[:80]!r}")
@@ -85,10 +85,15 @@ class _Table:
         if self._is_traffic:
             return self._maker.logged(fields, line.number), count
         words = words_of(fields.get("name", "")) or [""]
-        query = _query_of(words + words_of(fields.get("type", "")))
+        query = _query_of(words + _type_words(fields.get("type", "")))
         if self._has_details:
             return self._maker.entry(query, fields, line.number), count
         return Entry(query), count
+
+
+def _type_words(cell: str) -> list[str]:
+    """A spreadsheet's error value, such as #N/A, is no comment."""
+    return [cell] if cell.startswith("#") else words_of(cell)
 
 
 def _count_of(cell: str) -> int:

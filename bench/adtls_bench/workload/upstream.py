@@ -63,7 +63,7 @@ def _inferred_rule(sample: list[Entry], reading: Reading) -> _Rule:
         if entry.client not in relays and not (recursive and iterates):
             return None
         reading.note(
-            f"Took {_listed(sorted(relays) or [entry.client])} for the resolver. "
+            f"Took {_listed(sorted(relays)) or _listed([entry.client])} for the resolver. "
             "--resolver names another, and --resolver none keeps every query.",
             UPSTREAM,
         )
