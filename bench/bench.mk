@@ -7,8 +7,11 @@ demo: all ## drive the patched Unbound into overload and back, and plot it
 bench: all stock peers ## compare ours with stock Unbound, BIND, dnsdist and Knot Resolver
 	@$(VENV)/adtls-bench run standard $(BENCH_FLAGS)
 
-peers: venv ## unpack BIND, dnsdist, Knot Resolver, PowerDNS and its Recursor under build/
+# Only a machine that can reach Debian's trixie and sid gets the newer ones.
+peers: venv ## unpack BIND, dnsdist, Knot Resolver, PowerDNS and strongSwan under build/
 	@$(VENV)/adtls-bench fetch bind9 dnsdist knot-resolver pdns-backend-sqlite3 pdns-recursor
+	@for package in bind920 dnsdist2 knot6 strongswan; do \
+		$(VENV)/adtls-bench fetch $$package || echo "notice: going on without $$package" >&2; done
 
 bench-tools: build/bench/packages/nsd ## unpack NSD, which serves the lab's zones, under build/
 

@@ -164,6 +164,6 @@ def parser() -> argparse.ArgumentParser:
         "--full", dest="size", action="store_const", const="full", help="at a study's paper's size"
     )
 
-    fetch = command("fetch", "unpack Debian's NSD or a peer, without installing it")
+    fetch = command("fetch", "unpack Debian's NSD, a peer or strongSwan, without installing it")
     fetch.add_argument("packages", nargs="+", choices=list(packages.PROGRAMS))
     return top

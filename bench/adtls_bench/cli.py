@@ -86,6 +86,8 @@ def _read(options: argparse.Namespace) -> int:
 
 def _fetch(options: argparse.Namespace) -> int:
     for package in options.packages:
+        if not packages.is_unpacked(package):
+            print(f"Fetching {package}", file=sys.stderr)
         print(f"{package} is unpacked in {packages.fetch(package)}")
     return FINE
 

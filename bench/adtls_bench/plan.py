@@ -131,6 +131,8 @@ def _require_able(step: Step) -> None:
         cause = ""
     if cause:
         raise BenchError(f"{case.name} on {step.name}: {cause} TSIG and dynamic updates")
+    if server.newer and server.kind not in ("bind", "dnsdist", "knot"):
+        raise BenchError(f"{step.name}: only bind, dnsdist and knot have a newer release")
     if case.updates and not server.authoritative:
         raise BenchError(f"{case.name} on {step.name}: updates need authoritative = true")
     if server.authoritative and not server.address:

@@ -81,6 +81,7 @@ class Sampler:
             site = Site(
                 self.lab, Path(folder), cores.server, ports, transports, local, held, updates, ipv6
             )
+            site = dataclasses.replace(site, has_sources=all(c.source for c in step.case.clients))
             with servers.started(step.name, step.server, site) as server:
                 yield server
 

@@ -73,6 +73,7 @@ class Setup(Table):
 class Server(Setup):
     base: Name | None = None
     kind: Literal["unbound", "bind", "dnsdist", "knot", "powerdns", "recursor"] = "unbound"
+    newer: bool = False  # bind, dnsdist and knot: today's release, with its defences on
     build: Literal["ours", "stock"] = "ours"
     binary: Line | None = None
     tuned: bool = True
@@ -366,6 +367,9 @@ BUILT_IN_SERVERS = {
     "bind": Server(kind="bind"),
     "dnsdist": Server(kind="dnsdist"),
     "knot": Server(kind="knot"),
+    "bind920": Server(kind="bind", newer=True),
+    "dnsdist2": Server(kind="dnsdist", newer=True),
+    "knot6": Server(kind="knot", newer=True),
     "powerdns": Server(kind="powerdns", authoritative=True),
     "recursor": Server(kind="recursor"),
 }

@@ -4,6 +4,9 @@ import pytest
 from bench_support import bench, scenario
 
 from adtls_analysis import store
+from adtls_bench import packages
+
+NEWER = ["bind920", "dnsdist2", "knot6"]
 
 PARTIES = """
 servers = ["stock", "bind", "dnsdist", "knot"]
@@ -57,19 +60,23 @@ clients = [
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parties")
-    done = bench("run", scenario(folder, PARTIES), "--out", folder / "out")
+    servers = ["stock", "bind", "dnsdist", "knot", *filter(packages.is_unpacked, NEWER)]
+    flags = ["--servers", ",".join(servers), "--out", folder / "out"]
+    done = bench("run", scenario(folder, PARTIES), *flags)
     assert done.returncode == 0, done.stderr
     return store.load(folder / "out")
 
 
 def streams(result, case, server):
     samples = result.samples_of(case, server)
+    if server not in result.servers:
+        pytest.skip(f"needs `adtls-bench fetch {server}`")
     if not samples:
         pytest.skip(next(note for note in result.notes if case in note))
     return {stream.name: stream for stream in samples[0].streams}
 
 
-@pytest.mark.parametrize("server", ["stock", "bind", "dnsdist", "knot"])
+@pytest.mark.parametrize("server", ["stock", "bind", "dnsdist", "knot", *NEWER])
 @pytest.mark.parametrize("case", ["ipv4", "ipv6"])
 def test_only_denied_sources_go_unanswered(result, case, server):
     seen = streams(result, case, server)

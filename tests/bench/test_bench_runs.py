@@ -152,7 +152,7 @@ def test_a_ramp_and_a_search_are_plotted_against_load(tmp_path):
 
 def test_the_peers_answer_from_the_cache_and_from_local_data(tmp_path):
     try:
-        for package in packages.PROGRAMS:
+        for package in ("bind9", "dnsdist", "knot-resolver"):
             packages.find(package)
     except BenchError:
         pytest.skip("needs `make peers`")

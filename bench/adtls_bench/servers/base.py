@@ -27,6 +27,7 @@ class Site:
     held: zones.ZoneFile | None = None  # what an authoritative server serves
     takes_updates: bool = False
     ipv6: bool = False  # some clients come from network.SOURCES_6
+    has_sources: bool = False  # each population has addresses of its own, and not just LOOPBACK
 
     @property
     def addresses(self) -> list[str]:

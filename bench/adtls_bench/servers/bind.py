@@ -7,16 +7,25 @@ from adtls_bench.network import LOOPBACK
 from adtls_bench.scenario import LOCAL_ZONE, Server
 from adtls_bench.servers.base import TSIG_ALGORITHM, TSIG_NAME, TSIG_SECRET, Launch, Site
 
+_LEAST_INITIAL_TIMEOUT = 2.5  # seconds that BIND waits for a connection's first query
+# One slow or flooded zone may take a quarter of the 2048 recursive clients.
+_DEFENCES = ("  fetches-per-zone 512;", "  fetches-per-server 512;")
 
-def version(_: Server) -> str:
-    named = packages.find("bind9")
-    return process.output_of([named.program, "-v"], named.env).partition(" (")[0].strip()
+
+def _package(server: Server) -> packages.Package:
+    return packages.find("bind920" if server.newer else "bind9")
+
+
+def version(server: Server) -> str:
+    named = _package(server)
+    return process.output_of([*named.command(), "-v"], named.env).partition(" (")[0].strip()
 
 
 def launches(server: Server, site: Site) -> list[Launch]:
-    named, certificate = packages.find("bind9"), site.certificate(server.certificate)
+    named, certificate = _package(server), site.certificate(server.certificate)
     listeners = {"udp": "", "dot": "tls lab", "doh": "tls lab http default"}
     connections = server.slots * server.workers
+    initial_timeout = max(0 if server.newer else server.idle_timeout, _LEAST_INITIAL_TIMEOUT)
     lines = [
         f'tls lab {{ key-file "{certificate.key}"; cert-file "{certificate.pem}"; }};',
         f'key {TSIG_NAME} {{ algorithm {TSIG_ALGORITHM}; secret "{TSIG_SECRET}"; }};',
@@ -45,7 +54,8 @@ def launches(server: Server, site: Site) -> list[Launch]:
         f"  http-listener-clients {connections};",
         "  tcp-listen-queue 4096;",
         f"  tcp-idle-timeout {min(server.idle_timeout, 120) * 10:.0f};",
-        f"  tcp-initial-timeout {min(max(server.idle_timeout, 2.5), 120) * 10:.0f};",
+        f"  tcp-initial-timeout {min(initial_timeout, 120) * 10:.0f};",
+        *(_DEFENCES if server.newer else ()),
         "};",
         f'zone "." {{ type hint; file "{site.lab.root_hints}"; }};',
     ]
@@ -62,7 +72,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
         lines += _primary(site.held, site)
     conf = site.write("named.conf", lines)
     families = [] if site.ipv6 else ["-4"]
-    command = [str(named.program), "-g", *families, "-n", str(server.workers), "-c", str(conf)]
+    command = [*named.command(), "-g", *families, "-n", str(server.workers), "-c", str(conf)]
     return [Launch(command, site.ports["udp"], "\n".join(lines), named.env)]
 
 

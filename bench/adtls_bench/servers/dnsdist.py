@@ -15,13 +15,18 @@ def _backend(server: Server) -> Server:
     return Server(build="stock", adtls=False, binary=server.binary, dnssec=server.dnssec)
 
 
-def own_version() -> str:
-    dnsdist = packages.find("dnsdist")
-    return process.output_of([dnsdist.program, "--version"], dnsdist.env).partition(" (")[0].strip()
+def _package(newer: bool) -> packages.Package:
+    return packages.find("dnsdist2" if newer else "dnsdist")
+
+
+def own_version(newer: bool = False) -> str:
+    dnsdist = _package(newer)
+    text = process.output_of([*dnsdist.command(), "--version"], dnsdist.env)
+    return text.partition(" (")[0].strip()
 
 
 def version(server: Server) -> str:
-    return f"{own_version()}, in front of {unbound.version(_backend(server))}"
+    return f"{own_version(server.newer)}, in front of {unbound.version(_backend(server))}"
 
 
 def launches(server: Server, site: Site) -> list[Launch]:
@@ -34,7 +39,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
 
 
 def in_front_of(backend_port: int, server: Server, site: Site, *, cache: bool) -> Launch:
-    dnsdist, certificate = packages.find("dnsdist"), site.certificate(server.certificate)
+    dnsdist, certificate = _package(server.newer), site.certificate(server.certificate)
     keys = f'"{certificate.pem}", "{certificate.key}"'
     limits = (
         "reusePort=true, tcpListenQueueSize=4096, "
@@ -59,6 +64,8 @@ def in_front_of(backend_port: int, server: Server, site: Site, *, cache: bool) -
         f'newServer({{address="{LOOPBACK}:{backend_port}", maxInFlight={_MAX_IN_FLIGHT}}}):setUp()',
         *(['getPool(""):setCache(newPacketCache(500000))'] if cache else []),
     ]
+    if server.newer and site.has_sources:  # where one address stands for all, they would stop all
+        lines += _limits_by_source(server)
     if site.local_name_count:
         lines += [
             "local names = newSuffixMatchNode()",
@@ -66,5 +73,20 @@ def in_front_of(backend_port: int, server: Server, site: Site, *, cache: bool) -
             f'addAction(SuffixMatchNodeRule(names), SpoofAction("{zones.ANSWER}"))',
         ]
     conf = site.write("dnsdist.conf", lines)
-    command = [str(dnsdist.program), "--supervised", "--disable-syslog", "-C", str(conf)]
+    command = [*dnsdist.command(), "--supervised", "--disable-syslog", "-C", str(conf)]
     return Launch(command, site.ports["udp"], "\n".join(lines), dnsdist.env)
+
+
+def _limits_by_source(server: Server) -> list[str]:
+    """For each /24 and /56. The bench's own warm-up comes from LOOPBACK."""
+    return [
+        "setTCPConnectionsMaskV4(24)",
+        "setTCPConnectionsMaskV6(56)",
+        f"setMaxTCPConnectionsPerClient({max(server.slots * server.workers // 5, 2)})",
+        "setTCPConnectionRateInterval(1)",
+        "setMaxTCPConnectionRatePerClient(50)",
+        "setMaxTLSNewSessionRatePerClient(20)",
+        "setMaxTLSResumedSessionRatePerClient(50)",
+        f'local others = NotRule(NetmaskGroupRule("{LOOPBACK}/32"))',
+        "addAction(AndRule({others, MaxQPSIPRule(1000, 24, 56)}), DropAction())",
+    ]

@@ -1,4 +1,4 @@
-"""Knot Resolver 5: one process for each worker, sharing a cache and the ports."""
+"""Knot Resolver 5, or 6 without its manager: one process for each worker, sharing a cache and the ports."""
 
 from adtls_bench import packages, process, zones
 from adtls_bench.network import LOOPBACK
@@ -10,14 +10,22 @@ _SOCKET_KINDS = {"udp": "dns", "dot": "tls", "doh": "doh2"}
 _IDLE_MODULES = ("ta_update", "ta_signal_query", "ta_sentinel", "priming", "detect_time_skew")
 
 
-def version(_: Server) -> str:
+def _program(server: Server) -> tuple[list[str], dict[str, str]]:
+    if server.newer:
+        return packages.find("knot6").command_in_tree(), {}
     kresd = packages.find("knot-resolver")
-    return process.output_of([kresd.program, "--version"], kresd.env).strip()
+    return kresd.command(), kresd.env
+
+
+def version(server: Server) -> str:
+    command, env = _program(server)
+    return process.output_of([*command, "--version"], env).strip()
 
 
 def launches(server: Server, site: Site) -> list[Launch]:
-    kresd, certificate = packages.find("knot-resolver"), site.certificate(server.certificate)
-    (site.folder / ".usr").symlink_to(kresd.root / "usr")
+    (program, env), certificate = _program(server), site.certificate(server.certificate)
+    if not server.newer:
+        (site.folder / ".usr").symlink_to(packages.find("knot-resolver").root / "usr")
     root = site.lab.zones[0]
     lines = [
         "net.ipv6 = false",
@@ -37,7 +45,9 @@ def launches(server: Server, site: Site) -> list[Launch]:
         lines.append(f"hints.add_hosts('{hosts}')")
     else:
         lines.append("modules.unload('hints')")
-    if server.deny:
+    if server.newer:
+        lines += _defences(server, site)
+    elif server.deny:
         lines.append("modules.load('view')")
         lines += [f"view:addr('{denied}', policy.all(policy.NO_ANSWER))" for denied in server.deny]
     for zone in reversed(site.lab.stubs):
@@ -49,6 +59,18 @@ def launches(server: Server, site: Site) -> list[Launch]:
         for transport, port in site.ports.items()
         if transport == "udp" or transport in site.transports - {"tcp"}
     ]
-    command = (kresd.program, "--noninteractive", "-c", site.write("kresd.conf", lines), ".")
-    env = kresd.env | {"KRESD_NO_LISTEN": "1"}
+    command = (*program, "--noninteractive", "-c", site.write("kresd.conf", lines), ".")
+    env = env | {"KRESD_NO_LISTEN": "1"}
     return [Launch(command, site.ports["udp"], "\n".join(lines), env)] * server.workers
+
+
+def _defences(server: Server, site: Site) -> list[str]:
+    """`defer` serves first the sources that have used the least CPU."""
+    return [
+        "local C = require('ffi').C",
+        f"assert(C.defer_init('{site.folder / 'defer'}', 0, {server.workers}) == 0)",
+        *(
+            f"assert(C.kr_view_insert_action('{denied}', '', 0, 'policy.NO_ANSWER') == 0)"
+            for denied in server.deny
+        ),
+    ]
