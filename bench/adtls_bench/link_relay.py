@@ -43,8 +43,9 @@ def _open_device(ip: str) -> int:
 
 
 def _has_other_links(ip: str) -> bool:
+    """Besides loopback and the lab's IPsec tunnel."""
     links = subprocess.run([ip, "-oneline", "link", "show", "up"], capture_output=True, check=True)
-    return len(links.stdout.splitlines()) > 1
+    return sum(b": ipsec" not in line for line in links.stdout.splitlines()) > 1
 
 
 def _relay(device: int, delay: float) -> None:

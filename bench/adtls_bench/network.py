@@ -23,6 +23,7 @@ from adtls_bench.errors import BenchError
 LOOPBACK = "127.0.0.1"
 LOOPBACK_6 = "::1"
 SOURCES_6 = "fd00::/8"  # what clients in the lab's namespace may send from
+TUNNEL_SERVER, TUNNEL_CLIENTS = "198.19.0.1", "198.19.0.2"  # inside the IPsec tunnel
 _ENTERED = "ADTLS_BENCH_NAMESPACE"  # holds the pid that entered, so that no child inherits it
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _PORTS = range(20_000, 32_000)  # below the ephemeral range, so no client takes one meanwhile

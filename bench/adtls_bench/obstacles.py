@@ -5,6 +5,7 @@ import resource
 
 from adtls_bench import link, network
 from adtls_bench.errors import BenchError
+from adtls_bench.ipsec import tunnel
 from adtls_bench.plan import Plan
 from adtls_bench.scenario import Case
 
@@ -39,6 +40,8 @@ def _ipv6_obstacle(case: Case, isolated: bool) -> str | None:
 
 
 def _obstacle(case: Case, isolated: bool) -> str | None:
+    if case.ipsec:
+        return tunnel.obstacle() if isolated else "IPsec needs the lab's network namespace"
     if case.round_trip:
         return link.obstacle() if isolated else "a delayed link needs the lab's network namespace"
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -34,7 +34,7 @@ _FROM_SUITE = {
         ["charon-systemd", "libcharon-extra-plugins", "libstrongswan-standard-plugins"],
     ),
 }
-# Arguments: the mount program, the tree and the command. The libraries go last, as mount needs ours.
+# Arguments: the mount program, the tree and the command. Libraries last, as mount needs ours.
 _IN_TREE = (
     'for part in usr/share usr/lib; do "$0" -n --bind "$1/$part" "/$part" || exit; done; '
     'shift; exec "$@"'

@@ -26,6 +26,7 @@ from adtls_bench import (
 )
 from adtls_bench.drivers import dnsperf
 from adtls_bench.errors import BenchError
+from adtls_bench.ipsec import tunnel
 from adtls_bench.plan import Plan
 from adtls_bench.progress import Progress
 from adtls_bench.queries import QueryFiles
@@ -74,10 +75,16 @@ def run(
             if text not in result.notes:
                 result.notes.append(text)
 
+        ipsec = None
+        if any(case.ipsec for case in plan.cases):
+            split = lab.Cores.split(cores, max(step.server.workers for step in plan.steps))
+            ipsec = stack.enter_context(tunnel.established(work, split))
+            result.tools["IPsec"] = ipsec.description
+            result.notes += [] if ipsec.in_kernel else [tunnel.USERSPACE_NOTE]
         progress = stack.enter_context(Progress(plan))
         shared = stack.enter_context(SharedServers(plan.steps))
         sampler = Sampler(
-            world, work, queries, cores, plan.allow_remote, progress.reading, note, shared
+            world, work, queries, cores, plan.allow_remote, progress.reading, note, shared, ipsec
         )
         stopped_by = _take_samples(plan, sampler, progress, result, folder)
     return Outcome(result, folder, stopped_by)

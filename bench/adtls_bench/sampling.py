@@ -15,6 +15,7 @@ from adtls_bench import control, drivers, link, network, servers
 from adtls_bench.drivers import dnsperf
 from adtls_bench.drivers.base import Job
 from adtls_bench.errors import BenchError
+from adtls_bench.ipsec.tunnel import Tunnel
 from adtls_bench.lab import Cores, Lab
 from adtls_bench.plan import Step
 from adtls_bench.queries import QueryFiles
@@ -37,6 +38,7 @@ class Sampler:
     on_reading: Callable[[Reading], None]
     on_note: Callable[[str], None]
     shared: SharedServers
+    tunnel: Tunnel | None = None
 
     @contextmanager
     def prepared(self, step: Step) -> Iterator[Job]:
@@ -58,6 +60,7 @@ class Sampler:
                         transport = server.warm_up_transport or case.clients[0].transport
                         dnsperf.warm(job, names, transport)
                         lease.warmed.add(names)
+                job = self.tunnel.through(job) if self.tunnel and case.ipsec else job
                 with link.delayed(job) if case.round_trip else nullcontext(job) as linked:
                     yield linked
             except BenchError:
@@ -81,7 +84,8 @@ class Sampler:
             site = Site(
                 self.lab, Path(folder), cores.server, ports, transports, local, held, updates, ipv6
             )
-            site = dataclasses.replace(site, has_sources=all(c.source for c in step.case.clients))
+            has_sources = all(clients.source for clients in step.case.clients)
+            site = dataclasses.replace(site, has_sources=has_sources, ipsec=step.case.ipsec)
             with servers.started(step.name, step.server, site) as server:
                 yield server
 
@@ -113,10 +117,13 @@ class Sampler:
         rss_before = job.server_rss()
         costs = control.suite_costs(server.control, _CONTROL_SECONDS) if server.control else {}
         watcher = Watcher(server, step.seconds, job.step, self.on_reading)
+        tunnel = self.tunnel if case.ipsec else None
+        traffic = tunnel.traffic if tunnel else network.loopback_traffic
         with self._noticing_intruders(step, job), watcher:
-            before = network.loopback_traffic()
-            measured = drivers.drive(job)
-            packets, size = (b - a for a, b in zip(before, network.loopback_traffic(), strict=True))
+            before = traffic()
+            with tunnel.clients.entered() if tunnel else nullcontext():
+                measured = drivers.drive(job)
+            packets, size = (b - a for a, b in zip(before, traffic(), strict=True))
         # Only then is all that crossed loopback part of the sample.
         alone = self.lab and not self.lab.uses_stubs and not (case.search or case.round_trip)
         whole = alone and (case.tool != "loadgen" or not (case.warmup or case.cooldown))

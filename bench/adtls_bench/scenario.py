@@ -265,6 +265,7 @@ class Case(Table):
     updates: Count | None = None  # sends this many dynamic updates, and no queries
     step: Annotated[float, Field(ge=0.02, le=60)] | None = None  # of the time series
     round_trip: Annotated[float, Field(gt=0, le=2)] | None = None  # of a delayed link
+    ipsec: bool = False  # the clients reach the server through an ESP tunnel
     shares_server: Name | None = None  # samples with the same label keep one running server
     optional: bool = False  # left out, with a note, where the machine cannot run it
     headline: list[str] = []
@@ -306,6 +307,8 @@ class Case(Table):
             raise ValueError("the first population cannot be in the background")
         if self.round_trip and self.uses_ipv6:
             raise ValueError("a delayed link carries no IPv6")
+        if self.ipsec and (self.round_trip or any(clients.source for clients in self.clients)):
+            raise ValueError("the IPsec tunnel has one client address, and no delay")
         known = metrics.possible_keys(names)
         for key in [*self.headline, *(target.metric for target in self.targets)]:
             if key not in known:

@@ -19,7 +19,7 @@ class Lease:
     warmed: set[Path] = field(default_factory=set)  # the query files that it has been through
 
 
-def _key(step: Step) -> tuple[str | None, str, str, str | None, bool]:
+def _key(step: Step) -> tuple[str | None, str, str, str | None, bool, bool]:
     held = step.case.workloads[0].zone if step.server.authoritative else None
     return (
         step.case.shares_server,
@@ -27,6 +27,7 @@ def _key(step: Step) -> tuple[str | None, str, str, str | None, bool]:
         step.server.model_dump_json(),
         held,
         step.case.uses_ipv6,
+        step.case.ipsec,
     )
 
 

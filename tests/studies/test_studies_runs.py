@@ -65,8 +65,20 @@ def test_security_cost_signs_validates_and_updates(tmp_path):
         assert (update.streams[0].answered, update.streams[0].lost) == (10, 0)
         assert update.raw["log"].count("adding an RR") == 10
         assert ("/key lab" in update.raw["log"]) == variant.endswith("tsig")
-    assert "TLS stands in for IPsec" in run.page
     assert {"overview", "ramp-single", "ramp-resolver"} <= run.plots
+
+    if "IPsec" not in run.result.tools:
+        assert "TLS stands in" in run.page
+        pytest.skip(next(note for note in run.result.notes if "IPsec" in note))
+    plain, sealed = (run.sample(f"unit-single-{v}", "ours") for v in ("dns", "ipsec"))
+    assert sealed.streams[0].answered > 0
+    # Each way: an outer IP header, and ESP's header, IV, trailer and tag.
+    added = sealed.metrics["wire_bytes_per_query"] - plain.metrics["wire_bytes_per_query"]
+    assert added >= 2 * (20 + 8 + 8 + 2 + 16)
+    assert run.stream("update-ipsec", "bind").answered == 10
+    in_userspace = "userspace" in run.result.tools["IPsec"]
+    assert ("userspace IPsec" in run.page) == in_userspace
+    assert (run.finding("IPsec costs less than DNSSEC (ours)").held is None) == in_userspace
 
 
 @pytest.mark.alone

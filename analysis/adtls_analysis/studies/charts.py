@@ -13,6 +13,7 @@ from adtls_analysis.histogram import Histogram
 from adtls_analysis.model import Interval, Sample, Stream
 
 PALETTE = ("#d55e00", "#009e73", "#e69f00", "#cc79a7", "#0072b2", "#56b4e9", "#555555", "#6a3d9a")
+_LEGEND_CHARACTERS = 135  # that fit across a figure
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
@@ -53,7 +54,10 @@ def legend(figure: Figure) -> Figure:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=6, frameon=False)
+        columns = min(6, max(_LEGEND_CHARACTERS // (max(map(len, entries)) + 6), 3))
+        figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+        )
     return figure
 
 

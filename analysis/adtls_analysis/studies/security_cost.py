@@ -1,6 +1,8 @@
 """The report of the study `security-cost`."""
 
+import dataclasses
 import math
+import textwrap
 from collections.abc import Iterator
 
 from matplotlib.figure import Figure
@@ -27,10 +29,13 @@ _PLACES = {"single": "a single server", "resolver": "a resolver"}
 _VARIANTS = {
     "dns": "plain DNS",
     "tls": "TLS",
+    "ipsec": "IPsec",
     "dnssec": "DNSSEC",
     "cd": "DNSSEC, CD",
     "dnssec-tls": "DNSSEC + TLS",
     "cd-tls": "DNSSEC, CD + TLS",
+    "dnssec-ipsec": "DNSSEC + IPsec",
+    "cd-ipsec": "DNSSEC, CD + IPsec",
     "tsig": "TSIG",
     "dnssec-tsig": "DNSSEC + TSIG",
 }
@@ -42,6 +47,16 @@ _COSTS = {
 }
 _OVERLOADED_CPU_PERCENT = 90  # the paper's
 _PROPER_LOSS = 0.01
+
+
+def _in_userspace(result: Result) -> bool:
+    return "userspace" in result.tools.get("IPsec", "")
+
+
+def _names(result: Result) -> dict[str, str]:
+    """Wherever a figure for IPsec stands, its name says if the ESP was not the kernel's."""
+    ipsec = "userspace IPsec" if _in_userspace(result) else "IPsec"
+    return {variant: name.replace("IPsec", ipsec) for variant, name in _VARIANTS.items()}
 
 
 def _plain(test: str, variant: str) -> str:
@@ -86,36 +101,51 @@ def _capacity_kept(result: Result, place: str, variant: str, server: str) -> flo
     return over(1, _times(result, f"load-{place}", variant, server, "cpu_us_per_answer"))
 
 
+def _channel_findings(result: Result, server: str, variant: str) -> Iterator[Finding]:
+    name = _names(result)[variant]
+    channel, signed, both = (
+        _times(result, "unit-resolver", v, server, "mean_ms")
+        for v in (variant, "dnssec", f"dnssec-{variant}")
+    )
+    yield Finding(
+        f"One query through a resolver: {name} costs less than DNSSEC ({server}).",
+        "response time: DNS < IPsec < DNSSEC < both",
+        f"{name} {change(channel)}, DNSSEC {change(signed)}, both {change(both)}",
+        "Holds if response times rise in that order.",
+        verdict(1 < channel < signed < both, channel, signed, both),
+    )
+    channel, signed = (_capacity_kept(result, "single", v, server) for v in (variant, "dnssec"))
+    yield Finding(
+        f"A single server under load: DNSSEC costs less than {name} ({server}).",
+        "capacity: DNSSEC -17%, IPsec -33%",
+        f"DNSSEC {change(signed)}, {name} {change(channel)}",
+        f"Holds if DNSSEC loses less capacity than {name}.",
+        verdict(signed > channel, signed, channel),
+    )
+    channel, signed = (_capacity_kept(result, "resolver", v, server) for v in (variant, "dnssec"))
+    yield Finding(
+        f"A resolver under load: DNSSEC takes over half of the capacity, and {name} less "
+        f"({server}).",
+        "capacity: DNSSEC -60%, IPsec -30%",
+        f"DNSSEC {change(signed)}, {name} {change(channel)}",
+        f"Holds if DNSSEC loses more than half, and more than {name}.",
+        verdict(signed < min(channel, 0.5), signed, channel),
+    )
+
+
+def _ipsec_findings(result: Result, server: str) -> Iterator[Finding]:
+    unlike = "the paper measured a kernel's ESP, and this kernel has none"
+    for found in _channel_findings(result, server, "ipsec") if "IPsec" in result.tools else ():
+        undecided = dataclasses.replace(found, held=None, why_not_shown=unlike)
+        yield undecided if _in_userspace(result) else found
+
+
 def _findings(result: Result) -> Iterator[Finding]:
     for server in ("bind", "ours"):
-        tls, signed, both = (
-            _times(result, "unit-resolver", variant, server, "mean_ms")
-            for variant in ("tls", "dnssec", "dnssec-tls")
-        )
-        yield Finding(
-            f"One query through a resolver: the channel costs less than DNSSEC ({server}).",
-            "response time: DNS < IPsec < DNSSEC < both",
-            f"TLS {change(tls)}, DNSSEC {change(signed)}, both {change(both)}",
-            "Holds if response times rise in that order.",
-            verdict(1 < tls < signed < both, tls, signed, both),
-        )
-        tls, signed = (_capacity_kept(result, "single", v, server) for v in ("tls", "dnssec"))
-        yield Finding(
-            f"A single server under load: DNSSEC costs less than the channel ({server}).",
-            "capacity: DNSSEC -17%, IPsec -33%",
-            f"DNSSEC {change(signed)}, TLS {change(tls)}",
-            "Holds if DNSSEC loses less capacity than TLS.",
-            verdict(signed > tls, signed, tls),
-        )
-        tls, signed, unchecked = (
-            _capacity_kept(result, "resolver", v, server) for v in ("tls", "dnssec", "cd")
-        )
-        yield Finding(
-            f"A resolver under load: DNSSEC takes over half of the capacity ({server}).",
-            "capacity: DNSSEC -60%, IPsec -30%",
-            f"DNSSEC {change(signed)}, TLS {change(tls)}",
-            "Holds if DNSSEC loses more than half, and more than TLS.",
-            verdict(signed < min(tls, 0.5), signed, tls),
+        yield from _channel_findings(result, server, "tls")
+        yield from _ipsec_findings(result, server)
+        signed, unchecked = (
+            _capacity_kept(result, "resolver", v, server) for v in ("dnssec", "cd")
         )
         gain = over(unchecked, signed)
         yield Finding(
@@ -153,7 +183,7 @@ def _costs_table(result: Result, title: str, test: str) -> Table:
             for key in _COSTS
         ]
         for server in result.servers
-        for variant, name in _VARIANTS.items()
+        for variant, name in _names(result).items()
     ]
     return Table(title, ["server", "security", *_COSTS.values()], measured(rows, 2))
 
@@ -161,7 +191,7 @@ def _costs_table(result: Result, title: str, test: str) -> Table:
 def _breaking_table(result: Result, place: str) -> Table:
     rows = []
     for server in result.servers:
-        for variant, name in _VARIANTS.items():
+        for variant, name in _names(result).items():
             case = f"ramp-{place}-{variant}"
             if sample := middle(result, case, server):
                 own = _breaking_points(result, case, server)
@@ -187,8 +217,10 @@ def account(result: Result) -> Account:
         list(_findings(result)),
         [*tables, _costs_table(result, "Update test, per update", "update")],
         [
-            "TLS stands in for IPsec, which the test machines' kernel lacks. It covers the "
-            "client's connection, once established. The paper's IPsec also covered those upstream.",
+            "IPsec and TLS cover the client's path, once established. The paper's IPsec also "
+            "covered the paths upstream. The server's end of the tunnel counts in CPU and memory."
+            if "IPsec" in result.tools
+            else "This run has no IPsec, so TLS stands in for it, on the client's connection.",
             "Updates and TSIG run against BIND, since Unbound has neither. Updates are sent by "
             "nsupdate, and over TLS by dnsperf. Queries with TSIG are sent by dnsperf and resperf.",
             "Each percentage is over plain DNS from the same tool. Capacity is answers per CPU "
@@ -201,21 +233,26 @@ def account(result: Result) -> Account:
 
 
 def _overview(result: Result) -> Figure:
-    figure, [row] = charts.grid("Capacity that is left, against plain DNS", 1, 2, 3.2)
+    figure, rows = charts.grid("Capacity that is left, against plain DNS", 2, 1, 5.4)
     papers: dict[str, dict[str, float]] = {
-        "single": {"tls": 67, "dnssec": 83, "dnssec-tls": 50, "tsig": math.nan},
-        "resolver": {"tls": 70, "dnssec": 40, "cd": 45, "dnssec-tls": 30, "cd-tls": 40},
+        "single": {"ipsec": 67, "dnssec": 83, "dnssec-ipsec": 50},
+        "resolver": {"ipsec": 70, "dnssec": 40, "cd": 45, "dnssec-ipsec": 30, "cd-ipsec": 40},
     }
-    label = "the paper (BIND 9.3, IPsec for TLS)"
-    for axes, (place, theirs) in zip(row, papers.items(), strict=True):
-        series = {label: list(theirs.values())} | {
-            server: [100 * _capacity_kept(result, place, variant, server) for variant in theirs]
+    label, names = "the paper (BIND 9.3, the kernel's IPsec)", _names(result)
+    for [axes], (place, theirs) in zip(rows, papers.items(), strict=True):
+        shown_here = [
+            variant
+            for variant in _VARIANTS
+            if variant in theirs
+            or (variant != "dns" and result.servers_of(f"load-{place}-{variant}"))
+        ]
+        series = {label: [theirs.get(variant, math.nan) for variant in shown_here]} | {
+            server: [100 * _capacity_kept(result, place, variant, server) for variant in shown_here]
             for server in result.servers
         }
-        groups = [
-            _VARIANTS[variant].replace(" + ", "\n+ ").replace(", ", ",\n") for variant in theirs
-        ]
+        groups = [textwrap.fill(names[variant], 11) for variant in shown_here]
         charts.bars(axes, groups, series, plots.colours(result) | {label: "#999999"})
+        axes.axhline(100, color="#555555", linestyle=":")
         charts.dress(axes, y="% of plain DNS", title=_PLACES[place])
     return charts.legend(figure)
 
@@ -225,14 +262,18 @@ def _ramps(result: Result, place: str) -> Figure:
     figure, rows = charts.grid(
         f"{_PLACES[place].capitalize()} under rising load", 2, len(servers), 5
     )
+    # IPsec is dashed, in the colour of TLS.
+    colours = dict(zip([v for v in _VARIANTS if "ipsec" not in v], charts.PALETTE, strict=True))
     for server, cpu, served in zip(servers, *rows, strict=True):
-        for (variant, name), colour in zip(_VARIANTS.items(), charts.PALETTE, strict=True):
+        for variant, name in _names(result).items():
             if sample := middle(result, f"ramp-{place}-{variant}", server):
                 series = [entry for entry in sample.streams[0].series if entry.due]
                 offered = [rate / 1000 for rate in charts.ramp_rates(series)]
                 load = [charts.cpu_during(sample, entry) for entry in series]
-                cpu.plot(offered, load, color=colour, label=name)
-                served.plot(offered, [e.answered / e.seconds for e in series], color=colour)
+                colour = colours[variant.replace("ipsec", "tls")]
+                line = "--" if "ipsec" in variant else "-"
+                cpu.plot(offered, load, line, color=colour, label=name)
+                served.plot(offered, [e.answered / e.seconds for e in series], line, color=colour)
         charts.dress(cpu, y="CPU (% of a core)", title=server)
         charts.dress(served, "offered (1,000 queries/s)", "answered in time (1/s)")
     return charts.legend(figure)

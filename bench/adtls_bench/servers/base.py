@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adtls_bench import certificates, zones
 from adtls_bench.lab import Lab
-from adtls_bench.network import LOOPBACK, LOOPBACK_6, SOURCES_6
+from adtls_bench.network import LOOPBACK, LOOPBACK_6, SOURCES_6, TUNNEL_CLIENTS, TUNNEL_SERVER
 from adtls_bench.process import Child
 from adtls_bench.scenario import LOCAL_ZONE, KeyType, Transport
 
@@ -28,14 +28,16 @@ class Site:
     takes_updates: bool = False
     ipv6: bool = False  # some clients come from network.SOURCES_6
     has_sources: bool = False  # each population has addresses of its own, and not just LOOPBACK
+    ipsec: bool = False  # the clients come through the tunnel
 
     @property
     def addresses(self) -> list[str]:
-        return [LOOPBACK, LOOPBACK_6] if self.ipv6 else [LOOPBACK]
+        return [LOOPBACK, *[LOOPBACK_6] * self.ipv6, *[TUNNEL_SERVER] * self.ipsec]
 
     @property
     def client_networks(self) -> list[str]:
-        return ["127.0.0.0/8", *([f"{LOOPBACK_6}/128", SOURCES_6] if self.ipv6 else [])]
+        ipv6 = [f"{LOOPBACK_6}/128", SOURCES_6] if self.ipv6 else []
+        return ["127.0.0.0/8", *ipv6, *[f"{TUNNEL_CLIENTS}/32"] * self.ipsec]
 
     def endpoints(self, transport: Transport) -> list[str]:
         port = self.ports[transport]

@@ -39,8 +39,8 @@ def launches(server: Server, site: Site) -> list[Launch]:
         *([] if site.ipv6 else ["  listen-on-v6 { none; };"]),
         *([f"  blackhole {_list(server.deny)};"] if server.deny else []),
         *(
-            f"  {option} port {port} {listeners[transport]} {{ {address}; }};"
-            for option, address in zip(("listen-on", "listen-on-v6"), site.addresses, strict=False)
+            f"  listen-on{'-v6' * (':' in host)} port {port} {listeners[transport]} {{ {host}; }};"
+            for host in site.addresses
             for transport, port in site.ports.items()
             if transport == "udp" or transport in site.transports - {"tcp"}
         ),
@@ -85,5 +85,6 @@ def _primary(zone: zones.ZoneFile, site: Site) -> list[str]:
     file = shutil.copy(zone.path, site.folder) if site.takes_updates else zone.path
     lines = [f'zone "{zone.name}" {{', "  type primary;", "  notify no;", f'  file "{file}";']
     if site.takes_updates:
-        lines += ["  allow-update { 127.0.0.0/8; };", f'  key-directory "{site.lab.folder}";']
+        lines.append(f"  allow-update {_list(site.client_networks)};")
+        lines.append(f'  key-directory "{site.lab.folder}";')
     return [*lines, "};"]

@@ -1,4 +1,4 @@
-"""Knot Resolver 5, or 6 without its manager: one process for each worker, sharing a cache and the ports."""
+"""Knot Resolver 5, or 6 without its manager: a process for each worker, with one cache."""
 
 from adtls_bench import packages, process, zones
 from adtls_bench.network import LOOPBACK
@@ -59,7 +59,7 @@ def launches(server: Server, site: Site) -> list[Launch]:
         for transport, port in site.ports.items()
         if transport == "udp" or transport in site.transports - {"tcp"}
     ]
-    command = (*program, "--noninteractive", "-c", site.write("kresd.conf", lines), ".")
+    command = (*program, "--noninteractive", "-c", str(site.write("kresd.conf", lines)), ".")
     env = env | {"KRESD_NO_LISTEN": "1"}
     return [Launch(command, site.ports["udp"], "\n".join(lines), env)] * server.workers
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adtls_bench import paths, process, zones
 from adtls_bench.errors import BenchError
-from adtls_bench.network import LOOPBACK, SOURCES_6
+from adtls_bench.network import LOOPBACK, SOURCES_6, TUNNEL_CLIENTS
 from adtls_bench.scenario import LOCAL_ZONE, Server, Transport
 from adtls_bench.servers.base import Launch, Site
 
@@ -98,6 +98,8 @@ def _essentials(server: Server, site: Site) -> list[str]:
         lines += [f'tls-service-key: "{certificate.key}"', f'tls-service-pem: "{certificate.pem}"']
     if site.ipv6:
         lines.append(f"access-control: {SOURCES_6} allow")
+    if site.ipsec:
+        lines.append(f"access-control: {TUNNEL_CLIENTS}/32 allow")
     lines += [f"access-control: {network} deny" for network in server.deny]
     if server.ticket_key:
         (site.folder / "ticket.key").write_bytes(os.urandom(_TICKET_KEY_BYTES))

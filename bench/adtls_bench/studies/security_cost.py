@@ -1,4 +1,4 @@
-"""Migault: what DNSSEC, TSIG and an encrypted channel each cost over plain DNS."""
+"""Migault: what DNSSEC, TSIG, IPsec and TLS each cost over plain DNS."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,15 +8,19 @@ from adtls_bench.scenario import Case, Clients, Phase, Scale, Scenario, Setup, W
 from adtls_bench.studies.sizes import pick
 
 # "cd" is DNSSEC with checking disabled. "ref" is plain DNS again, sent by the tool that has TSIG.
-_SINGLE = ("dns", "tls", "dnssec", "dnssec-tls", "ref", "tsig")
-_RESOLVER = ("dns", "tls", "dnssec", "cd", "dnssec-tls", "cd-tls", "ref", "tsig")
-_UPDATES = ("dns", "tsig", "dnssec", "dnssec-tsig", "ref", "tls")
+_SINGLE = ("dns", "tls", "ipsec", "dnssec", "dnssec-tls", "dnssec-ipsec", "ref", "tsig")
+_RESOLVER = (*_SINGLE[:4], "cd", "dnssec-tls", "cd-tls", "dnssec-ipsec", "cd-ipsec", "ref", "tsig")
+_UPDATES = ("dns", "tsig", "ipsec", "dnssec", "dnssec-tsig", "ref", "tls")
 # With one query outstanding dnsperf stalls, so it sends at rates that leave each one alone.
 _PACED_QUERIES, _PACED_UPDATES = 1500, 200
 
 
 def _is_signed(variant: str) -> bool:
     return variant.startswith(("dnssec", "cd"))
+
+
+def _channel(variant: str) -> dict[str, Any]:
+    return {"ipsec": True, "optional": True} if variant.endswith("ipsec") else {}
 
 
 def _clients(variant: str, **more: Any) -> list[Clients]:
@@ -39,6 +43,7 @@ def _query_cases(size: Size, place: str, variant: str) -> Iterator[Case]:
         "setup": Setup(authoritative=place == "single", dnssec=signed and place == "resolver"),
         "shares_server": f"{place}-{variant}",
         "workload": Workload(zone=zone, distinct=True, count=_names(size), warm=False),
+        **_channel(variant),
     }
     yield Case(
         name=f"unit-{place}-{variant}",
@@ -91,6 +96,7 @@ def _update_case(size: Size, variant: str) -> Case:
         workload=Workload(zone="keyed.lab" if _is_signed(variant) else "dynamic.lab", names=1),
         clients=_clients(variant, rate=_PACED_UPDATES) if by_dnsperf else _clients(variant),
         headline=["mean_ms", "cpu_us_per_answer", "answered_percent"],
+        **_channel(variant),
     )
 
 
@@ -102,7 +108,7 @@ def _names(size: Size) -> int:
 def scenario(size: Size) -> Scenario:
     places = {"single": _SINGLE, "resolver": _RESOLVER}
     return Scenario(
-        description="Study: the cost of DNSSEC, TSIG and TLS in unit, load and update tests.",
+        description="Study: the cost of DNSSEC, TSIG, IPsec and TLS, by query and update.",
         servers=["ours", "bind"],
         baseline="bind",
         rounds=1,
