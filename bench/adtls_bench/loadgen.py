@@ -101,6 +101,7 @@ class Population:
     repeat: int | None = None
     never_read: bool = False
     key_updates: int | None = None
+    expect_answers: Path | None = None
 
     def arguments(self) -> Iterator[str]:
         yield f"--population={self.name}"

@@ -93,6 +93,7 @@ static const struct flag flags[] = {
     {"padding", WHOLE, EACH(padding), RANGE(0, MAX_PADDING), "pad to a multiple of this"},
     {"expect-rcodes", TEXT, EACH(expect_rcodes), ANY, "count as answered (NOERROR,NXDOMAIN)"},
     {"expect-address", TEXT, EACH(expect_address), ANY, "any other address is a wrong answer"},
+    {"expect-answers", TEXT, EACH(expect_answers), ANY, "file of the right answers"},
     {"resume", SWITCH, EACH(resume), ANY, "resume TLS sessions"},
     {"single-use-tickets", SWITCH, EACH(single_use_tickets), ANY, "use each ticket only once"},
     {"record-per-query", SWITCH, EACH(record_per_query), ANY, "DoT: no shared TLS records"},

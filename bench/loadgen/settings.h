@@ -3,6 +3,7 @@
 #define LOADGEN_SETTINGS_H
 
 #include "address.h"
+#include "answer_key.h"
 #include "arrivals.h"
 
 #include <sched.h>
@@ -56,13 +57,14 @@ struct population_settings {
     bool dnssec_ok, checking_disabled, no_recursion, no_edns;
     bool resume, single_use_tickets, record_per_query, doh_get;
     bool once, never_read;
-    const char *latencies;
+    const char *latencies, *expect_answers;
 
     /* Derived by settings_complete. */
     union address server;
     struct sources sources;
     union address expected_address;
     uint32_t expected_rcodes; /* one bit each */
+    struct answer_key answer_key;
 };
 
 struct settings {

@@ -103,6 +103,8 @@ static void complete_population(struct population_settings *p, const struct sett
         reject_population(p, "--once takes no --warmup, whose queries would not be counted");
     resolve_addresses(p, settings->allow_remote);
     resolve_rcodes(p);
+    if (p->expect_answers)
+        answer_key_read(&p->answer_key, p->expect_answers);
 
     p->stop = earlier(p->stop, settings->seconds);
     if (p->rate >= 0)
