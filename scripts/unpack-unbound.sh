@@ -18,6 +18,7 @@ if [[ ${3:-} == --patched ]]; then
     for patch in "$ROOT"/patches/*.patch; do
         grep -qxF "${patch##*/}" "$ROOT/patches/series" || die "$patch is missing from patches/series"
     done
+    "$ROOT/scripts/check-copies.sh" "$fresh"
     (cd "$fresh" && logged "$tree.log" unbound_quilt push -a --fuzz=0)
     ln -s "$ROOT/plugin" "$fresh/adtls"
 fi

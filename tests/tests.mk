@@ -3,7 +3,7 @@
 .PHONY: callback-cost lint lint-changed format openssl35
 
 PURE_SOURCES := $(filter-out plugin/unbound/% plugin/stat/%,$(wildcard plugin/*/*.c))
-SIMULATOR_SOURCES := $(wildcard tests/simulator/*.c)
+SIMULATOR_SOURCES := $(wildcard tests/simulator/*.c plugin/admission/*.c) plugin/base/address.c
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_CFLAGS := $(OUR_CFLAGS) -U_FORTIFY_SOURCE $(SANITIZE) -Iplugin -Itests -MMD -MP
 ASAN_TESTS := $(wildcard tests/daemon tests/topdomains)
@@ -11,7 +11,7 @@ PYTEST := $(VENV)/pytest -q
 PYTEST_SIDE_BY_SIDE := $(PYTEST) -n auto --maxschedchunk 1
 # What `make check` and `make try-series` run against the daemon.
 CORE_TESTS := -m 'not alone' $(patsubst %,tests/daemon/test_%.py, \
-	admission like_stock options proxy request_list slots stream suites)
+	access admission like_stock options proxy request_list sharing slots stream suites)
 DAEMON_TEST_TOOLS := venv loadgen stat stat-asan packages-test packages-run
 ALL_CORES = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
@@ -26,9 +26,9 @@ test: ## run every test
 
 check: ## the fast loop: lint of what changed, the unit tests and the core of the daemon tests
 	@$(MAKE) $(ALL_CORES) --output-sync=line lint-changed test-unit daemon stock $(DAEMON_TEST_TOOLS)
-	@$(PYTEST_SIDE_BY_SIDE) $(CORE_TESTS) tests/release $(PYTEST_FLAGS)
+	@$(PYTEST_SIDE_BY_SIDE) $(CORE_TESTS) tests/release tests/make/test_structure.py $(PYTEST_FLAGS)
 
-test-unit: $(UNIT_TESTS) ## run the C unit tests, under ASan and UBSan
+test-unit: $(UNIT_TESTS) ## run the C unit tests and the simulator
 	@set -e; for test in $^; do $$test; done
 
 # The long timeout leaves room for building stock Unbound, should the test ask for it.
@@ -75,12 +75,17 @@ build/unit/siphash.o: $(TARBALL)
 	@mkdir -p $(@D)/siphash
 	@tar -xf $< -C $(@D)/siphash --strip-components=1 --no-same-owner --wildcards '*/util/siphash.[ch]'
 	@printf '#include <%s.h>\n' assert stdint stdio string >$(@D)/siphash/config.h
-	@$(CC) $(SANITIZE) -fPIE -DATTR_FALLTHROUGH= -I$(@D)/siphash -c $(@D)/siphash/util/siphash.c -o $@
+	@$(CC) $(CFLAGS) -fPIE -DATTR_FALLTHROUGH= -I$(@D)/siphash -c $(@D)/siphash/util/siphash.c -o $@
 
-build/unit/plugin.a: $(patsubst %.c,build/unit/%.o,$(PURE_SOURCES) $(SIMULATOR_SOURCES)) build/unit/siphash.o
+build/unit/plugin.a: $(patsubst %.c,build/unit/%.o,$(PURE_SOURCES)) build/unit/siphash.o
 	@rm -f $@ && $(AR) qcs $@ $^
 
 build/unit/test_%: tests/unit/test_%.c build/unit/plugin.a
 	@$(CC) $(UNIT_CFLAGS) $< build/unit/plugin.a $(OUR_LDFLAGS) -lcmocka -lssl -lcrypto -lm -o $@
+
+# Sanitizers would make these twenty times as slow.
+build/unit/test_simulation build/unit/test_promise: build/unit/%: tests/unit/%.c $(SIMULATOR_SOURCES) \
+		$(wildcard tests/simulator/*.h plugin/admission/*.h plugin/base/*.h) build/unit/siphash.o
+	@$(CC) $(OUR_CFLAGS) -Iplugin -Itests $(filter-out %.h,$^) $(OUR_LDFLAGS) -lcmocka -lm -o $@
 
 -include $(wildcard build/unit/*.d build/unit/*/*/*.d)

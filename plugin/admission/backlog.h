@@ -39,6 +39,6 @@ void adtls_backlog_add(struct adtls_backlog *backlog, struct adtls_client *clien
 
 /* How long the backlog may be served in this pass. */
 uint64_t adtls_backlog_slice(const struct adtls_backlog *backlog, uint64_t now_ns);
-/* Takes the lightest and the oldest by turns, so that even the heaviest is never starved. */
+/* Takes the lightest and the oldest alternately, so that even the heaviest is never starved. */
 struct adtls_client *adtls_backlog_take(struct adtls_backlog *backlog);
 void adtls_backlog_end_pass(struct adtls_backlog *backlog, uint64_t now_ns);

@@ -68,7 +68,8 @@ struct adtls_client {
     struct adtls_waiter waiter; /* among the newcomers or in the backlog */
 
     uint64_t accepted_ns, since_ns; /* the latter is when it entered this state */
-    uint64_t advance_ns;            /* charged while it waits as a newcomer */
+    uint64_t requested_ns;          /* gives it its place among the newcomers */
+    uint64_t advance_ns;            /* charged while it waits there */
     struct adtls_source source;
     struct adtls_slots *slots; /* its listener's */
     struct adtls_claim claim;  /* on the waiting room, and then on the slots */

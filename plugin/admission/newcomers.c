@@ -11,6 +11,8 @@
 /* A resuming client has paid for a handshake before, and is not to be held back for that. */
 #define RESUMPTION_DISCOUNT 4
 #define COST_SMOOTHING 16
+/* A quick search looks at this many at each end of a lane. */
+#define GLANCE_SIZE 8
 /* Refusals that go on for this long are an overload, and a pause this long ends it. */
 #define SHEDDING_NS (250 * ADTLS_MILLISECOND)
 
@@ -58,13 +60,13 @@ void adtls_newcomers_add(struct adtls_newcomers *newcomers, struct adtls_usage *
         client->work == ADTLS_RESUMPTION ? newcomers->resumed_cost_ns : newcomers->full_cost_ns;
     unsigned lane = lane_for(newcomers, client, adtls_usage_weight(usage, &client->source, now_ns));
     adtls_queue_add(&newcomers->queue, &client->waiter, lane,
-                    client->work == ADTLS_SLOT_ONLY ? 0 : client->advance_ns, now_ns);
+                    client->work == ADTLS_SLOT_ONLY ? 0 : client->advance_ns, client->requested_ns);
     adtls_usage_charge(usage, &client->source, (int64_t)client->advance_ns, now_ns);
 }
 
 void adtls_newcomers_remove(struct adtls_usage *usage, struct adtls_client *client, uint64_t now_ns)
 {
-    uint64_t left_ns = adtls_usage_faded(client->advance_ns, client->waiter.since_ns, now_ns);
+    uint64_t left_ns = adtls_usage_faded(client->advance_ns, client->since_ns, now_ns);
     adtls_usage_charge(usage, &client->source, -(int64_t)left_ns, now_ns);
     adtls_queue_remove(&client->waiter);
 }
@@ -83,34 +85,42 @@ void adtls_newcomers_note_refusal(struct adtls_newcomers *newcomers,
     shedding->last_ns = newcomers->last_refusal_ns = now_ns;
 }
 
+static struct adtls_waiter *search_lane(const struct adtls_waiters *waiters, bool newest_first,
+                                        const struct adtls_search *search)
+{
+    struct adtls_waiter *waiter =
+        newest_first ? TAILQ_LAST(waiters, adtls_waiters) : TAILQ_FIRST(waiters);
+    for (size_t seen = 0; waiter && (search->thorough || seen < GLANCE_SIZE); seen++) {
+        if (search->can_start(adtls_client_waiting_as(waiter), search->context))
+            return waiter;
+        waiter = newest_first ? TAILQ_PREV(waiter, adtls_waiters, link) : TAILQ_NEXT(waiter, link);
+    }
+    return NULL;
+}
+
 static struct adtls_waiter *next_in_lane(const struct adtls_newcomers *newcomers, size_t lane,
-                                         adtls_client_test *can_start, const void *context,
-                                         uint64_t now_ns)
+                                         const struct adtls_search *search, uint64_t now_ns)
 {
     const struct adtls_waiters *waiters = &newcomers->queue.lanes[lane].waiters;
     const struct adtls_shedding *shedding = &newcomers->shedding[lane];
     bool newest_first = is_recent(shedding->last_ns, now_ns) &&
                         shedding->last_ns - shedding->began_ns >= SHEDDING_NS;
-    struct adtls_waiter *waiter =
-        newest_first ? TAILQ_LAST(waiters, adtls_waiters) : TAILQ_FIRST(waiters);
-    while (waiter && !can_start(adtls_client_waiting_as(waiter), context))
-        waiter = newest_first ? TAILQ_PREV(waiter, adtls_waiters, link) : TAILQ_NEXT(waiter, link);
-    return waiter;
+    struct adtls_waiter *waiter = search_lane(waiters, newest_first, search);
+    return waiter || search->thorough ? waiter : search_lane(waiters, !newest_first, search);
 }
 
 struct adtls_client *adtls_newcomers_next(const struct adtls_newcomers *newcomers,
-                                          adtls_client_test *can_start, const void *context,
-                                          uint64_t now_ns)
+                                          const struct adtls_search *search, uint64_t now_ns)
 {
     struct adtls_waiter *next = NULL;
     FOR_EACH_LANE (lane, &newcomers->queue)
-        if ((next = next_in_lane(newcomers, lane, can_start, context, now_ns)))
+        if ((next = next_in_lane(newcomers, lane, search, now_ns)))
             break;
     if (!next || next->lane == EXEMPT_LANE || is_recent(newcomers->last_refusal_ns, now_ns))
         return adtls_client_waiting_as(next);
     size_t last = next->lane + 2 * LIKE_RANKS;
     for (size_t lane = next->lane + 2; lane <= last && lane < UNWELCOME_LANE; lane += 2) {
-        struct adtls_waiter *like = next_in_lane(newcomers, lane, can_start, context, now_ns);
+        struct adtls_waiter *like = next_in_lane(newcomers, lane, search, now_ns);
         if (like && like->since_ns < next->since_ns)
             next = like;
     }

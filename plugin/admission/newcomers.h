@@ -18,6 +18,8 @@ struct adtls_newcomers {
     uint64_t last_refusal_ns;
     /* 0 while they are being served in every pass. Otherwise, when to try again. */
     uint64_t paused_until_ns;
+    /* Thorough searches are rationed, or a crowd that cannot start would use up the worker. */
+    uint64_t next_search_ns;
     uint64_t full_cost_ns, resumed_cost_ns; /* moving averages */
 };
 
@@ -32,12 +34,15 @@ void adtls_newcomers_remove(struct adtls_usage *usage, struct adtls_client *clie
 void adtls_newcomers_note_refusal(struct adtls_newcomers *newcomers,
                                   const struct adtls_client *client, uint64_t now_ns);
 
-typedef bool adtls_client_test(const struct adtls_client *client, const void *context);
+struct adtls_search {
+    bool (*can_start)(const struct adtls_client *client, const void *context);
+    const void *context;
+    bool thorough; /* if not, only the ends of each lane are looked at */
+};
 
 /* These only look, and give NULL if there is no such client. */
 struct adtls_client *adtls_newcomers_next(const struct adtls_newcomers *newcomers,
-                                          adtls_client_test *can_start, const void *context,
-                                          uint64_t now_ns);
+                                          const struct adtls_search *search, uint64_t now_ns);
 /* One to refuse: it has waited too long, or its lane and those before it hold too much work. */
 struct adtls_client *adtls_newcomers_hopeless(const struct adtls_newcomers *newcomers,
                                               uint64_t max_wait_ns, uint64_t now_ns);

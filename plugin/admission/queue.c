@@ -10,12 +10,18 @@ void adtls_queue_init(struct adtls_queue *queue)
 }
 
 void adtls_queue_add(struct adtls_queue *queue, struct adtls_waiter *waiter, unsigned lane,
-                     uint64_t work_ns, uint64_t now_ns)
+                     uint64_t work_ns, uint64_t since_ns)
 {
     assert(!waiter->queue && lane < ADTLS_LANES);
-    *waiter =
-        (struct adtls_waiter){.queue = queue, .lane = lane, .since_ns = now_ns, .work_ns = work_ns};
-    TAILQ_INSERT_TAIL(&queue->lanes[lane].waiters, waiter, link);
+    *waiter = (struct adtls_waiter){
+        .queue = queue, .lane = lane, .since_ns = since_ns, .work_ns = work_ns};
+    struct adtls_waiter *older = TAILQ_LAST(&queue->lanes[lane].waiters, adtls_waiters);
+    while (older && older->since_ns > since_ns)
+        older = TAILQ_PREV(older, adtls_waiters, link);
+    if (older)
+        TAILQ_INSERT_AFTER(&queue->lanes[lane].waiters, older, waiter, link);
+    else
+        TAILQ_INSERT_HEAD(&queue->lanes[lane].waiters, waiter, link);
     queue->lanes[lane].work_ns += work_ns;
     queue->lanes_in_use |= UINT64_C(1) << lane;
     queue->size++;

@@ -31,7 +31,7 @@ struct adtls_queue {
 
 void adtls_queue_init(struct adtls_queue *queue);
 void adtls_queue_add(struct adtls_queue *queue, struct adtls_waiter *waiter, unsigned lane,
-                     uint64_t work_ns, uint64_t now_ns);
+                     uint64_t work_ns, uint64_t since_ns);
 /* Does nothing to one that does not wait. */
 void adtls_queue_remove(struct adtls_waiter *waiter);
 

@@ -23,7 +23,7 @@ size_t adtls_census_begin(struct adtls_census *census, size_t size, uint64_t now
     while (resource->used > 0)
         adtls_resource_release(resource, &census->claims[resource->used - 1]);
     census->taken_ns = now_ns;
-    /* Odd, as a list that two sources fill by turns would otherwise show only one. */
+    /* Odd, as a list that two sources fill alternately would otherwise show only one. */
     return (size + ADTLS_CENSUS_SIZE - 1) / ADTLS_CENSUS_SIZE | 1;
 }
 

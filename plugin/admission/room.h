@@ -1,5 +1,4 @@
-/* The waiting room: the clients that have a descriptor and no slot, and who leaves when it is full.
- */
+/* The waiting room: clients with a descriptor and no slot, and who leaves when it is full. */
 #pragma once
 
 #include "admission/client.h"

@@ -6,6 +6,8 @@
 #define SLOTS_A_PASS 32
 /* How soon to look again when no newcomer can start. */
 #define RETRY_NS (10 * ADTLS_MILLISECOND)
+/* For each waiter, between thorough searches: over a hundred times what it costs to look at one. */
+#define SEARCH_PAUSE_NS (20 * ADTLS_MICROSECOND)
 /* After this long in the queue, a client may well have given up. */
 #define DOUBTFUL_NS (50 * ADTLS_MILLISECOND)
 #define STALLED_NS (2 * ADTLS_SECOND)
@@ -134,7 +136,7 @@ static void change_state(struct adtls_scheduler *scheduler, struct adtls_client 
 
     bool frees_slot = had_slot && !adtls_holds_slot(client);
     if (frees_slot)
-        adtls_slots_release(slots, client);
+        adtls_slots_release(slots, client, now_ns);
     else if (!had_slot && adtls_holds_slot(client))
         adtls_slots_take(slots, client);
     if (frees_slot && slots->awaiting > 0)
@@ -167,7 +169,7 @@ void adtls_scheduler_identify(struct adtls_scheduler *scheduler, struct adtls_cl
 {
     assert(client->state == ADTLS_ARRIVING || adtls_holds_slot(client));
     if (adtls_holds_slot(client)) {
-        adtls_slots_change_source(client->slots, client, source);
+        adtls_slots_change_source(client->slots, client, source, now_ns);
     } else {
         adtls_room_remove(&scheduler->room, client);
         client->source = source;
@@ -179,6 +181,9 @@ void adtls_scheduler_identify(struct adtls_scheduler *scheduler, struct adtls_cl
 void adtls_scheduler_request(struct adtls_scheduler *scheduler, struct adtls_client *client,
                              enum adtls_work work, uint64_t now_ns)
 {
+    /* A false ticket keeps its place. As the newest again, it would go first in an overload. */
+    if (client->work != ADTLS_RESUMPTION || work != ADTLS_FULL_HANDSHAKE)
+        client->requested_ns = now_ns;
     client->work = work;
     change_state(scheduler, client, work == ADTLS_SLOT_ONLY ? ADTLS_AWAITING_SLOT : ADTLS_QUEUED,
                  now_ns);
@@ -310,8 +315,7 @@ static uint64_t start(struct adtls_scheduler *scheduler, const struct survey *su
 {
     const struct adtls_transport *transport = scheduler->transport;
     bool needs_slot = client->state == ADTLS_AWAITING_SLOT;
-    /* A signature for a client that has stopped waiting is the waste that makes an overload last.
-     */
+    /* Signatures for clients that have stopped waiting are what makes an overload last. */
     if (!needs_slot && adtls_elapsed(client->since_ns, survey->now_ns) > DOUBTFUL_NS &&
         transport->probes->has_left(client)) {
         transport->close(client, ADTLS_ENDED);
@@ -343,8 +347,11 @@ static uint64_t serve_newcomers(struct adtls_scheduler *scheduler,
     refuse_the_hopeless(scheduler, newcomers, now_ns);
     for (; newcomers->queue.size > 0 && most > 0 && now_ns < until_ns; most--) {
         struct survey survey = take_survey(scheduler, now_ns);
-        struct adtls_client *client = adtls_newcomers_next(newcomers, can_start, &survey, now_ns);
+        struct adtls_search search = {can_start, &survey, now_ns >= newcomers->next_search_ns};
+        struct adtls_client *client = adtls_newcomers_next(newcomers, &search, now_ns);
         if (!client) {
+            if (search.thorough)
+                newcomers->next_search_ns = now_ns + newcomers->queue.size * SEARCH_PAUSE_NS;
             newcomers->paused_until_ns = now_ns + RETRY_NS;
             return now_ns;
         }

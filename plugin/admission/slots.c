@@ -1,11 +1,13 @@
 #include "admission/slots.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define SURVEY_SIZE 256
 #define SURVEY_ATTEMPTS 4
 /* A network with fewer slots than this is a household or a browser. */
 #define FEW_SLOTS 8
+#define STANDSTILL_NS (100 * ADTLS_MILLISECOND)
 
 static void forget_candidates(struct adtls_slots *slots)
 {
@@ -29,18 +31,21 @@ void adtls_slots_take(struct adtls_slots *slots, struct adtls_client *client)
     forget_candidates(slots);
 }
 
-void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client)
+void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client, uint64_t now_ns)
 {
     adtls_resource_release(&slots->resource, &client->claim);
-    slots->seniors -= client->tenure != ADTLS_JUNIOR;
+    if (client->tenure == ADTLS_JUNIOR)
+        slots->junior_left_ns = now_ns;
+    else
+        slots->seniors--;
     client->tenure = ADTLS_JUNIOR;
     forget_candidates(slots);
 }
 
 void adtls_slots_change_source(struct adtls_slots *slots, struct adtls_client *client,
-                               struct adtls_source source)
+                               struct adtls_source source, uint64_t now_ns)
 {
-    adtls_slots_release(slots, client);
+    adtls_slots_release(slots, client, now_ns);
     client->source = source;
     adtls_slots_take(slots, client);
 }
@@ -100,20 +105,31 @@ static bool goes_before(const struct adtls_candidate *one, const struct adtls_ca
     return one->client->active_ns < other->client->active_ns;
 }
 
+static bool is_a_large_part(const struct adtls_slots *slots, uint64_t count)
+{
+    return count >= 2 && count > slots->resource.capacity / 4;
+}
+
 static void find_candidates(struct adtls_slots *slots, const struct adtls_probes *probes,
                             uint64_t now_ns)
 {
     forget_candidates(slots);
+    slots->greatest_weight = slots->greatest_network = 0;
     struct adtls_claim *claim;
     for (size_t i = 0;
          (claim = adtls_resource_sample(&slots->resource, SURVEY_SIZE, slots->surveys, i)); i++) {
-        struct adtls_candidate each = {adtls_client_claiming(claim), adtls_holding_of_claim(claim)};
-        enum adtls_holder_kind kind = kind_of(each.client, probes, now_ns);
-        if (kind == ADTLS_HOLDER_KINDS)
+        struct adtls_client *client = adtls_client_claiming(claim);
+        struct adtls_candidate each = {client, kind_of(client, probes, now_ns),
+                                       adtls_holding_of_claim(claim)};
+        if (each.kind == ADTLS_HOLDER_KINDS)
             continue;
-        struct adtls_candidate *best = &slots->candidates[kind];
+        bool is_large = each.kind != ADTLS_HOLDER_IN_HANDSHAKE &&
+                        is_a_large_part(slots, each.holding.counts[ADTLS_NETWORK]);
+        struct adtls_candidate *best = &slots->candidates[each.kind][is_large];
         if (!best->client || goes_before(&each, best, now_ns))
             *best = each;
+        slots->greatest_weight = MAX(slots->greatest_weight, adtls_holding_weight(&each.holding));
+        slots->greatest_network = MAX(slots->greatest_network, each.holding.counts[ADTLS_NETWORK]);
     }
 }
 
@@ -122,14 +138,15 @@ static bool wake_false_idlers(struct adtls_slots *slots, const struct adtls_prob
                               uint64_t now_ns)
 {
     bool found = false;
-    for (size_t kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_IDLE_SENIOR; kind++) {
-        struct adtls_candidate *candidate = &slots->candidates[kind];
-        if (!candidate->client || !probes->has_unread_input(candidate->client))
-            continue;
-        candidate->client->active_ns = now_ns;
-        candidate->client = NULL;
-        found = true;
-    }
+    for (size_t kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_IDLE_SENIOR; kind++)
+        for (size_t i = 0; i < ADTLS_LENGTH(slots->candidates[kind]); i++) {
+            struct adtls_candidate *candidate = &slots->candidates[kind][i];
+            if (!candidate->client || !probes->has_unread_input(candidate->client))
+                continue;
+            candidate->client->active_ns = now_ns;
+            candidate->client = NULL;
+            found = true;
+        }
     return found;
 }
 
@@ -144,25 +161,34 @@ void adtls_slots_survey(struct adtls_slots *slots, const struct adtls_probes *pr
     }
 }
 
-static bool is_a_large_part(const struct adtls_slots *slots, uint64_t count)
+static bool is_far_more(uint64_t one, uint64_t other)
 {
-    return count >= 2 && count > slots->resource.capacity / 4;
+    return one > other + other / 2;
 }
 
 /* Whether the holder has a large part of the slots, and outweighs a rival of this weight. */
 static bool hogs(const struct adtls_slots *slots, const struct adtls_candidate *holder,
                  const struct adtls_holding *rival, uint64_t rival_weight)
 {
+    struct adtls_rivalry counts = adtls_holding_against(&holder->holding, rival);
+    uint64_t weight = adtls_holding_weight(&holder->holding);
     if (holder->client->tenure != ADTLS_JUNIOR)
-        rival_weight += rival_weight / 2;
-    return is_a_large_part(slots, adtls_holding_against(&holder->holding, rival).own) &&
-           adtls_holding_weight(&holder->holding) > rival_weight;
+        return is_a_large_part(slots, counts.own) && counts.own >= counts.other &&
+               is_far_more(weight, rival_weight);
+    return is_a_large_part(slots, counts.own) && weight > rival_weight;
 }
 
-static bool gives_way(const struct adtls_slots *slots, enum adtls_holder_kind kind,
+/* Then the shortage is not this holder's doing, and stock would not close it either. */
+static bool another_holds_far_more(const struct adtls_slots *slots,
+                                   const struct adtls_holding *holding)
+{
+    return is_far_more(slots->greatest_network, holding->counts[ADTLS_NETWORK]) ||
+           is_far_more(slots->greatest_weight, adtls_holding_weight(holding));
+}
+
+static bool gives_way(const struct adtls_slots *slots, const struct adtls_candidate *holder,
                       const struct adtls_holding *newcomer, bool has_waited)
 {
-    const struct adtls_candidate *holder = &slots->candidates[kind];
     struct adtls_rivalry counts = adtls_holding_against(&holder->holding, newcomer);
     uint64_t weight = adtls_holding_weight(&holder->holding);
     uint64_t newcomers_weight = adtls_holding_weight_with_one_more(newcomer);
@@ -170,14 +196,17 @@ static bool gives_way(const struct adtls_slots *slots, enum adtls_holder_kind ki
     bool holds_more = counts.own >= counts.other + 2, is_heavier = weight > newcomers_weight;
     bool holds_no_less = counts.own >= counts.other;
     bool is_no_lighter = weight >= adtls_holding_weight(newcomer);
-    if (hogs(slots, holder, newcomer, newcomers_weight) || (has_waited && holds_more && is_heavier))
+    bool may_be_asked = has_waited && !another_holds_far_more(slots, &holder->holding);
+    if (hogs(slots, holder, newcomer, newcomers_weight) ||
+        (may_be_asked && holds_more && is_heavier))
         return true;
-    switch (kind) {
+    switch (holder->kind) {
     case ADTLS_HOLDER_IDLE_JUNIOR:
         return holds_no_less || is_no_lighter ||
                (!is_a_large_part(slots, counts.other) && (counts.other < FEW_SLOTS || has_waited));
     case ADTLS_HOLDER_IDLE_SENIOR:
-        return has_waited && holds_no_less && is_no_lighter;
+        /* Both counts are 0 if the newcomer has the holder's own address. */
+        return may_be_asked && is_no_lighter && (counts.own > counts.other || counts.own == 0);
     case ADTLS_HOLDER_WAITING:
         return holds_more || is_heavier;
     default:
@@ -185,22 +214,30 @@ static bool gives_way(const struct adtls_slots *slots, enum adtls_holder_kind ki
     }
 }
 
-/* The one that loses least, unless one that loses more is hogging the slots by comparison. */
-static enum adtls_holder_kind choose(const struct adtls_slots *slots,
-                                     const struct adtls_source *newcomer, bool has_waited)
+/* The one that loses least goes first, unless one that loses more is a hog by comparison. */
+static bool goes_instead(const struct adtls_slots *slots, const struct adtls_candidate *holder,
+                         const struct adtls_candidate *chosen)
+{
+    uint64_t weight = adtls_holding_weight(&chosen->holding);
+    return holder->kind == chosen->kind ? adtls_holding_weight(&holder->holding) > weight
+                                        : hogs(slots, holder, &chosen->holding, weight);
+}
+
+static const struct adtls_candidate *choose(const struct adtls_slots *slots,
+                                            const struct adtls_source *newcomer, bool has_waited)
 {
     struct adtls_holding holding = adtls_holding_of_source(&slots->resource, newcomer);
-    enum adtls_holder_kind choice = ADTLS_HOLDER_KINDS;
-    for (enum adtls_holder_kind kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_BUSY;
-         kind++) {
-        if (!slots->candidates[kind].client || !gives_way(slots, kind, &holding, has_waited))
-            continue;
-        const struct adtls_holding *so_far =
-            choice == ADTLS_HOLDER_KINDS ? NULL : &slots->candidates[choice].holding;
-        if (!so_far || hogs(slots, &slots->candidates[kind], so_far, adtls_holding_weight(so_far)))
-            choice = kind;
-    }
-    return choice;
+    const struct adtls_candidate *chosen = NULL;
+    for (size_t kind = ADTLS_HOLDER_IDLE_JUNIOR; kind <= ADTLS_HOLDER_BUSY; kind++)
+        for (size_t i = 0; i < ADTLS_LENGTH(slots->candidates[kind]); i++) {
+            const struct adtls_candidate *holder = &slots->candidates[kind][i];
+            if (holder->client && gives_way(slots, holder, &holding, has_waited) &&
+                (!chosen || goes_instead(slots, holder, chosen)))
+                chosen = holder;
+        }
+    if (!chosen && newcomer->standing == ADTLS_EXEMPT)
+        chosen = slots->candidates[ADTLS_HOLDER_IDLE_EXEMPT];
+    return chosen;
 }
 
 struct adtls_victim adtls_slots_victim(const struct adtls_slots *slots,
@@ -208,25 +245,25 @@ struct adtls_victim adtls_slots_victim(const struct adtls_slots *slots,
                                        uint64_t now_ns)
 {
     static const struct adtls_victim nobody;
-    bool exempt = newcomer->standing == ADTLS_EXEMPT;
     struct adtls_client *client;
     if (newcomer->standing == ADTLS_UNWELCOME)
         return nobody;
-    if ((client = slots->candidates[ADTLS_HOLDER_UNWELCOME].client))
+    if ((client = slots->candidates[ADTLS_HOLDER_UNWELCOME]->client))
         return (struct adtls_victim){client, ADTLS_EVICTED_UNWELCOME};
     /* Admission starts no handshake in a slot, so waiting for one cannot go on for long. */
-    if ((client = slots->candidates[ADTLS_HOLDER_IN_HANDSHAKE].client))
+    if ((client = slots->candidates[ADTLS_HOLDER_IN_HANDSHAKE]->client))
         return adtls_elapsed(client->since_ns, now_ns) >= ADTLS_SLOW_NS
                    ? (struct adtls_victim){client, ADTLS_EVICTED_STALLED}
                    : nobody;
 
-    enum adtls_holder_kind kind = choose(slots, newcomer, exempt || waited_ns >= ADTLS_PATIENCE_NS);
-    if (kind == ADTLS_HOLDER_KINDS && !exempt)
+    /* While slots change hands, the queue shares them out, and nobody worthier need go. */
+    bool has_waited = waited_ns >= ADTLS_PATIENCE_NS &&
+                      adtls_elapsed(slots->junior_left_ns, now_ns) >= STANDSTILL_NS;
+    const struct adtls_candidate *chosen =
+        choose(slots, newcomer, has_waited || newcomer->standing == ADTLS_EXEMPT);
+    if (!chosen || !(client = chosen->client))
         return nobody;
-    if (kind == ADTLS_HOLDER_KINDS)
-        kind = ADTLS_HOLDER_IDLE_EXEMPT;
-    client = slots->candidates[kind].client;
-    if (kind != ADTLS_HOLDER_WAITING && kind != ADTLS_HOLDER_BUSY)
+    if (chosen->kind != ADTLS_HOLDER_WAITING && chosen->kind != ADTLS_HOLDER_BUSY)
         return (struct adtls_victim){client, ADTLS_EVICTED_IDLE};
     /* Most young connections end by themselves in a moment, and then nobody loses a query. */
     return is_young(client, now_ns) ? nobody : (struct adtls_victim){client, ADTLS_EVICTED_BUSY};

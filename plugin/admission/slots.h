@@ -28,11 +28,17 @@ struct adtls_slots {
     size_t seniors;
     size_t queued, awaiting; /* its clients that wait for a handshake, and for a slot */
     uint64_t surveys;
-    /* The heaviest of each kind at the last survey. Any change of holders empties this. */
+    uint64_t junior_left_ns;
+    /*
+     * The heaviest of each kind at the last survey: first of small networks, then of those with a
+     * large part, which could otherwise hide behind one busy address. Any change empties this.
+     */
     struct adtls_candidate {
         struct adtls_client *client;
+        enum adtls_holder_kind kind;
         struct adtls_holding holding;
-    } candidates[ADTLS_HOLDER_KINDS];
+    } candidates[ADTLS_HOLDER_KINDS][2];
+    uint64_t greatest_weight, greatest_network; /* among all who could be candidates */
     SLIST_ENTRY(adtls_slots) link;
 };
 
@@ -42,9 +48,9 @@ static inline bool adtls_slots_are_full(const struct adtls_slots *slots)
 }
 
 void adtls_slots_take(struct adtls_slots *slots, struct adtls_client *client);
-void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client);
+void adtls_slots_release(struct adtls_slots *slots, struct adtls_client *client, uint64_t now_ns);
 void adtls_slots_change_source(struct adtls_slots *slots, struct adtls_client *client,
-                               struct adtls_source source);
+                               struct adtls_source source, uint64_t now_ns);
 /* True if the client will not be evicted from now on. At most half of the slots are promised. */
 bool adtls_slots_promise(struct adtls_slots *slots, struct adtls_client *client);
 

@@ -26,8 +26,7 @@ struct adtls_source {
     enum adtls_standing standing;
 };
 
-/* An address that is not proven, as on UDP, gets other keys, so a forger cannot harm its streams.
- */
+/* An unproven address, as on UDP, gets other keys, so that a forger cannot harm its streams. */
 struct adtls_source adtls_source_of(const uint8_t hash_key[16], const struct adtls_address *client,
                                     bool proven);
 

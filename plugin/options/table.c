@@ -50,7 +50,7 @@ const struct adtls_option adtls_option_table[] = {
     {OPTION("admission", switch, admission, "yes", "decide who gets a handshake or a slot")},
     {OPTION("handshake-share", number, handshake_share, "0.25",
         "share of a busy worker's time for handshakes"), RANGE(0.01, 0.9)},
-    {OPTION("max-wait", number, max_wait, "1.5", "seconds that a newcomer may wait for its turn"),
+    {OPTION("max-wait", number, max_wait, "1.5", "seconds that a newcomer may wait to be served"),
         RANGE(0.05, 60)},
     {OPTION("waiting-room", integer, waiting_room, "4096", "newcomers that each worker holds"),
         RANGE(16, 65536)},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "options/options.h"
+#include "options/values.h"
 
 struct adtls_option;
 

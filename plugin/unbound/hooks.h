@@ -1,6 +1,7 @@
 /*
- * All that the patches call. A hook that returns int says whether it dealt with the matter; on 0,
- * Unbound goes on as it would unpatched. Programs other than the daemon link absent.c instead.
+ * The functions that the patches call. Unless its comment says otherwise, one that returns int says
+ * whether it dealt with the matter; on 0, Unbound goes on as it would unpatched. Programs other
+ * than the daemon link absent.c instead.
  */
 #ifndef ADTLS_HOOKS_H
 #define ADTLS_HOOKS_H

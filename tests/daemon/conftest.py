@@ -1,10 +1,12 @@
 import contextlib
+import socket
 
 import pytest
 
 from harness.certificates import SECOND
 from harness.clients import Stream
 
+SO_TIMESTAMPNS = 35
 # Cached answers must not differ by the second in which they were fetched.
 TIMELESS = ("serve-original-ttl: yes", "rrset-roundrobin: no")
 
@@ -25,10 +27,11 @@ def keep():
 
 @pytest.fixture
 def greet(keep):
-    """Connects and sends a hello, without waiting for the reply."""
+    """Connects and sends a hello, without waiting for the reply, whose arrival is timed."""
 
     def send(resolver, source, **settings):
         client = keep(Stream(resolver, wait=False, source=source, **settings))
+        client.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
         client.socket.sendall(client.hello())
         return client
 

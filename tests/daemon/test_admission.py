@@ -1,4 +1,7 @@
-"""Who gets a handshake. The bench's surge scenario measures the same at full size."""
+"""What a newcomer sees on the wire. tests/unit/test_simulation.c has who goes first, and when."""
+
+import socket
+import struct
 
 import pytest
 
@@ -21,42 +24,53 @@ def test_below_capacity_a_burst_is_served_whole(start, greet):
     assert resolver.count("handshakes.refused") == 0
 
 
-@pytest.mark.alone
 def test_those_who_cannot_be_served_in_time_are_refused_before_any_tls(start, greet):
-    resolver = start("incoming-num-tcp: 400", "adtls-max-wait: 0.1", key="rsa4096")
+    # More than 50 ms of work on any machine, as no signature with this key takes under 0.2 ms.
+    resolver = start("incoming-num-tcp: 400", "adtls-max-wait: 0.05", key="rsa4096")
     with Stream(resolver) as established:
         with resolver.stopped():
             clients = [greet(resolver, source) for source in spread(300)]
         assert established.works()
-        served = sum(map(is_served, clients))
-    assert 0 < served < 250
-    assert resolver.count("refused.overload") == 300 - served
-    assert resolver.count("handshakes.full") == served + 1
+        refused = [client for client in clients if is_closed_unanswered(client)]
+    assert 0 < len(refused) == resolver.count("refused.overload")
+    assert resolver.count("handshakes.refused") == len(refused)
     wait_for(lambda: "started refusing newcomers" in resolver.log, "the log line")
     assert resolver.log.count("refusing") == 1
 
 
+def is_closed_unanswered(client):
+    try:
+        return not client.socket.recv(1, socket.MSG_PEEK)
+    except ConnectionError:
+        return True
+
+
+def greeted_at(client):
+    """When the kernel got the server's hello."""
+    _, ((_, _, stamp),), _, _ = client.socket.recvmsg(1, 64, socket.MSG_PEEK)
+    return struct.unpack("ll", stamp)
+
+
+def place_of(client, others):
+    own = greeted_at(client)
+    return sum(greeted_at(other) < own for other in others)
+
+
 @pytest.mark.parametrize("heavy", ["127.1.0.1", "127.1.0.{}"], ids=["address", "prefix"])
-@pytest.mark.alone
 def test_a_light_source_goes_before_a_heavy_one(start, greet, heavy):
-    resolver = start("incoming-num-tcp: 400", "adtls-max-wait: 0.3", key="rsa4096")
+    resolver = start("incoming-num-tcp: 400", PATIENT)
     with resolver.stopped():
-        crowd = [greet(resolver, heavy.format(1 + n % 250)) for n in range(150)]
-        light = [greet(resolver, source) for source in spread(5)]
-        crowd += [greet(resolver, heavy.format(1 + n % 250)) for n in range(150)]
-    assert all(map(is_served, light))
-    assert not all(map(is_served, crowd))
+        crowd = [greet(resolver, heavy.format(1 + n)) for n in range(250)]
+        light = greet(resolver, "127.2.0.1")
+    assert place_of(light, crowd) < 200
 
 
-@pytest.mark.alone
 def test_an_exempt_netblock_goes_first(start, greet):
-    options = ("incoming-num-tcp: 400", "adtls-max-wait: 0.3", "adtls-exempt: 127.1.0.0/16")
-    resolver = start(*options, key="rsa4096")
+    resolver = start("incoming-num-tcp: 400", PATIENT, "adtls-exempt: 127.1.0.0/16")
     with resolver.stopped():
+        crowd = [greet(resolver, source) for source in spread(250)]
         exempt = [greet(resolver, "127.1.0.1") for _ in range(8)]
-        crowd = [greet(resolver, source) for source in spread(300)]
-    assert all(map(is_served, exempt))
-    assert not all(map(is_served, crowd))
+    assert place_of(exempt[-1], crowd) < 200
 
 
 def ticket_from(resolver):
@@ -65,22 +79,21 @@ def ticket_from(resolver):
         return client.tls.session
 
 
-@pytest.mark.alone
 def test_resumption_goes_first_and_a_false_ticket_buys_nothing(start, greet):
-    resolver = start("incoming-num-tcp: 500", "adtls-max-wait: 0.2", key="rsa4096")
+    resolver = start("incoming-num-tcp: 500", PATIENT, key="rsa4096")
     good, false = ticket_from(resolver), ticket_from(start())
     for _ in range(20):
         ticket_from(resolver)  # so that it has learnt what a full handshake costs
-    sources = iter(spread(450))
+    *sources, forger, holder = spread(62)
     with resolver.stopped():
-        resuming = [greet(resolver, next(sources), session=good) for _ in range(10)]
-        forging = [greet(resolver, next(sources), session=false) for _ in range(100)]
-        for source in sources:
-            greet(resolver, source)
-    assert all(map(is_served, resuming))
-    assert all(client.tls.session_reused for client in resuming)
-    assert sum(map(is_served, forging)) < 80
-    assert resolver.count("steered.ticket") > 50
+        crowd = [greet(resolver, source) for source in sources]
+        forging = greet(resolver, forger, session=false)
+        resuming = greet(resolver, holder, session=good)
+    assert place_of(resuming, crowd) < 30
+    assert place_of(forging, crowd) == len(crowd)
+    assert (is_served(resuming), resuming.tls.session_reused) == (True, True)
+    assert (is_served(forging), forging.tls.session_reused) == (True, False)
+    assert resolver.count("steered.ticket") == 1
 
 
 def test_a_stale_ticket_gets_a_full_handshake_when_there_is_time(start, greet):

@@ -78,3 +78,77 @@ def test_without_servfail_a_full_list_closes_as_on_stock(start, keep, option):
     client.submit(*(query(f"never{n}.example.", n) for n in range(5)))
     assert client.answers_until_closed() == []
     assert resolver.count("dry_run.servfail") == ("dry" in option)
+
+
+FAIR_LIST = ("num-queries-per-thread: 32", "outgoing-range: 200", "jostle-timeout: 100000")
+
+
+def fill_the_list(resolver, keep, upstream, transport, source):
+    for number in range(8):
+        heavy = keep(open_stream(resolver, transport, source=source.format(number + 1)))
+        heavy.submit(*(query(f"never{number}-{n}.example.", n, use_edns=0) for n in range(4)))
+    wait_for(lambda: len(upstream.asked) == 32, "the list to fill")
+    return heavy
+
+
+@every_transport
+@pytest.mark.parametrize("source", ["127.8.0.1", "127.8.{}.1"], ids=["address", "network"])
+def test_the_source_that_filled_the_list_is_the_one_that_fails(
+    start, keep, upstream, transport, source
+):
+    resolver = start(*FAIR_LIST)
+    heavy = fill_the_list(resolver, keep, upstream, transport, source)
+    light = keep(open_stream(resolver, transport, source="127.1.0.1"))
+    light.submit(*(query(f"held{n}.example.", n) for n in range(3)))
+    resolver.wait_for_count("requestlist.evicted", 3)
+    heavy.submit(query("more.example.", 99, use_edns=0))
+    assert_shed(heavy.answer())
+    upstream.release()
+    assert [light.answer().rcode() for _ in range(3)] == [dns.rcode.NOERROR] * 3
+
+
+def test_a_heavy_source_does_not_jostle_out_the_slow_lookups_of_others(start, keep, upstream):
+    resolver = start(*FAIR_LIST, "jostle-timeout: 1")
+    heavy, light = (keep(Stream(resolver, source=f"127.{n}.0.1")) for n in (8, 1))
+    # Unbound never jostles the first half of the list.
+    heavy.submit(*(query(f"never{n}.example.", n) for n in range(16)))
+    wait_for(lambda: len(upstream.asked) == 16, "the first half to fill")
+    light.submit(query("held.example."))
+    wait_for(lambda: "held.example." in upstream.asked, "the query to go out")
+    time.sleep(0.01)
+    heavy.submit(*(query(f"never{n}.example.", n) for n in range(16, 100)))
+    resolver.wait_for_count("queries", 101)
+    upstream.release()
+    assert light.answer().rcode() == dns.rcode.NOERROR
+
+
+def test_datagrams_forged_in_a_clients_name_cost_its_stream_nothing(start, keep, upstream):
+    resolver = start(*FAIR_LIST)
+    udp = keep(socket.socket(type=socket.SOCK_DGRAM))
+    udp.bind(("127.1.0.1", 0))
+    for number in range(32):
+        udp.sendto(query(f"never{number}.example."), ("127.0.0.1", resolver.port))
+    wait_for(lambda: len(upstream.asked) == 32, "the list to fill")
+    assert keep(Stream(resolver, source="127.1.0.1")).ask("a.example.").answer
+
+
+def test_a_light_source_joins_a_lookup_past_the_limit_that_another_has_reached(
+    start, keep, upstream
+):
+    resolver = start(*SMALL_LIST)
+    heavy, light = (keep(Stream(resolver, source=f"127.{n}.0.1")) for n in (8, 1))
+    heavy.submit(*(query("held.example.", n, use_edns=0) for n in range(70)))
+    assert_shed(heavy.answer())
+    light.submit(query("held.example."))
+    resolver.wait_for_count("requestlist.joined", 1)
+    upstream.release()
+    assert light.answer().answer
+
+
+def test_a_dry_run_only_counts_who_would_give_way(start, keep, upstream):
+    resolver = start(*FAIR_LIST, "adtls-dry-run: yes")
+    fill_the_list(resolver, keep, upstream, "dot", "127.8.0.1")
+    light = keep(Stream(resolver, source="127.1.0.1"))
+    light.submit(query("a.example."))
+    assert light.answers_until_closed() == []
+    assert (resolver.count("dry_run.request_list"), resolver.count("requestlist.evicted")) == (1, 0)

@@ -33,10 +33,12 @@ def test_with_no_descriptor_left_the_daemon_serves_on_and_does_not_spin(start):
                 time.sleep(0.05)
             assert sum(daemon.cpu_times()[:2]) - cpu < 0.2 * (time.monotonic() - began)
             assert established.ask("upstream.example.").rcode() == dns.rcode.SERVFAIL
+            assert resolver.log.count("accept failed") == 1
 
             daemon.rlimit(resource.RLIMIT_NOFILE, limits)
             newcomer.shake_hands()
             assert newcomer.works()
+            assert resolver.count("errors.accept") > 0
         assert established.works()
 
 

@@ -208,8 +208,11 @@ class Stream:
         del self.received[:size]
         return data
 
+    def encode(self, *queries):
+        return b"".join(map(frame, queries))
+
     def submit(self, *queries):
-        self.send(b"".join(map(frame, queries)))
+        self.send(self.encode(*queries))
 
     def answer_bytes(self):
         return self.read(int.from_bytes(self.read(2), "big"))
@@ -251,9 +254,6 @@ class HttpStream(Stream):
             self.http.send_headers(number, headers.items())
             self.http.send_data(number, message, end_stream=True)
         return self.http.data_to_send()
-
-    def submit(self, *queries):
-        self.send(self.encode(*queries))
 
     def answer_bytes(self):
         while not self.finished:

@@ -1,5 +1,6 @@
 """The build's own scripts, and what they leave."""
 
+import re
 import shutil
 import subprocess
 
@@ -50,6 +51,29 @@ def test_a_patch_that_needs_fuzz_is_refused(checkout):
 def test_a_patch_missing_from_the_series_is_refused(checkout):
     (checkout / "patches/forgotten.patch").touch()
     assert "forgotten.patch is missing from patches/series" in unpack(checkout).stdout
+
+
+COPIED = [
+    line.split()[:2]
+    for line in (ROOT / "patches/copied-functions.txt").read_text().splitlines()
+    if not line.startswith("#")
+]
+
+
+@pytest.mark.parametrize(("file", "function"), COPIED)
+def test_a_change_to_a_function_that_we_imitate_fails_the_build(tmp_path, file, function):
+    for name in {name for name, _ in COPIED}:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / "build/src/stock" / name, tmp_path / name)
+    text = (tmp_path / file).read_text() + "/* a change elsewhere */\n"
+    (tmp_path / file).write_text(text)
+    assert run(ROOT / "scripts/check-copies.sh", tmp_path).returncode == 0
+
+    definition = rf"(?m)^((?:\w.*[ *])?{function}\([^;{{]*{{)"
+    (tmp_path / file).write_text(re.sub(definition, r"\1\n\tabort();", text))
+    result = run(ROOT / "scripts/check-copies.sh", tmp_path)
+    assert (result.returncode, result.stdout.count("has changed. Bring")) == (1, 1)
+    assert f"{function} in {file}" in result.stdout
 
 
 def test_a_tarball_with_another_hash_is_refused(checkout):

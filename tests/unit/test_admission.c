@@ -45,6 +45,16 @@ static bool always(const struct adtls_client *client, const void *context)
     return client != context;
 }
 
+static struct adtls_client *next_at(uint64_t now)
+{
+    return adtls_newcomers_next(&newcomers, &(struct adtls_search){.can_start = always}, now);
+}
+
+static bool only(const struct adtls_client *client, const void *context)
+{
+    return client == context;
+}
+
 TEST(sources_are_an_address_and_a_prefix_in_both_families)
 {
     assert_true(source("192.0.2.1").keys[ADTLS_SUBNET] ==
@@ -91,21 +101,38 @@ TEST(a_network_is_a_20_or_a_48_and_a_datagram_shares_no_account_with_a_stream)
 
 TEST(the_oldest_goes_first_until_refusals_have_gone_on_for_a_while)
 {
-    struct adtls_client old = {.source = any_source()}, new = {.source = any_source()};
+    struct adtls_client old = {.source = any_source()},
+                        new = {.source = any_source(), .requested_ns = MS};
     adtls_newcomers_add(&newcomers, &usage, &old, 0);
     adtls_newcomers_add(&newcomers, &usage, &new, MS);
-    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, MAX_WAIT), &old);
+    assert_ptr_equal(next_at(MAX_WAIT), &old);
     assert_null(adtls_newcomers_hopeless(&newcomers, MAX_WAIT, MAX_WAIT));
     assert_ptr_equal(adtls_newcomers_hopeless(&newcomers, MAX_WAIT, MAX_WAIT + 1), &old);
     assert_ptr_equal(adtls_newcomers_hopeless(&newcomers, COST - 1, MS), &old);
 
     uint64_t now = MS;
     for (; now < 400 * MS; now += 100 * MS) {
-        assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now), &old);
+        assert_ptr_equal(next_at(now), &old);
         adtls_newcomers_note_refusal(&newcomers, &old, now);
     }
-    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now), &new);
-    assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, now + 200 * MS), &old);
+    assert_ptr_equal(next_at(now), &new);
+    assert_ptr_equal(next_at(now + 200 * MS), &old);
+}
+
+TEST(a_glance_sees_both_ends_of_a_lane_and_a_thorough_search_all_of_it)
+{
+    static struct adtls_client clients[100];
+    for (size_t i = 0; i < ADTLS_LENGTH(clients); i++) {
+        clients[i] = (struct adtls_client){.requested_ns = i * 37 % ADTLS_LENGTH(clients)};
+        adtls_newcomers_add(&newcomers, &usage, &clients[i], MS);
+    }
+    for (size_t i = 0; i < ADTLS_LENGTH(clients); i++) {
+        struct adtls_search search = {only, &clients[i], true};
+        assert_ptr_equal(adtls_newcomers_next(&newcomers, &search, MS), &clients[i]);
+        search.thorough = false;
+        assert_int_equal(adtls_newcomers_next(&newcomers, &search, MS) != NULL,
+                         clients[i].requested_ns < 8 || clients[i].requested_ns >= 92);
+    }
 }
 
 TEST(resumption_goes_first_only_where_it_is_cheaper)
@@ -117,8 +144,7 @@ TEST(resumption_goes_first_only_where_it_is_cheaper)
         newcomers.resumed_cost_ns = costly ? COST : COST / 10;
         adtls_newcomers_add(&newcomers, &usage, &full, 0);
         adtls_newcomers_add(&newcomers, &usage, &resuming, 0);
-        assert_ptr_equal(adtls_newcomers_next(&newcomers, always, NULL, 0),
-                         costly ? &full : &resuming);
+        assert_ptr_equal(next_at(0), costly ? &full : &resuming);
     }
 }
 
@@ -197,7 +223,8 @@ TEST(holdings_are_counted_exactly_at_every_prefix_length)
         hold(any_source(), ADTLS_OWED_NOTHING);
     for (int round = 0; round < 20000; round++) {
         struct adtls_client *client = &holders[random_below(SLOTS)].client;
-        adtls_slots_change_source(&slots, client, round % 3 ? one_of_few_sources() : any_source());
+        adtls_slots_change_source(&slots, client, round % 3 ? one_of_few_sources() : any_source(),
+                                  NOW);
         struct adtls_holding by_claim = adtls_holding_of_claim(&client->claim);
         struct adtls_holding by_source = adtls_holding_of_source(&slots.resource, &client->source);
         assert_memory_equal(&by_claim, &by_source, sizeof by_claim);
@@ -308,6 +335,8 @@ int main(void)
         cmocka_unit_test_setup(
             a_network_is_a_20_or_a_48_and_a_datagram_shares_no_account_with_a_stream, begin),
         cmocka_unit_test_setup(the_oldest_goes_first_until_refusals_have_gone_on_for_a_while,
+                               begin),
+        cmocka_unit_test_setup(a_glance_sees_both_ends_of_a_lane_and_a_thorough_search_all_of_it,
                                begin),
         cmocka_unit_test_setup(resumption_goes_first_only_where_it_is_cheaper, begin),
         cmocka_unit_test_setup(a_busy_worker_gives_handshakes_their_share_and_an_idle_one_all,

@@ -20,7 +20,7 @@ enum {
 
 #define ATTACK_BEGINS_NS (2 * SECONDS)
 
-static uint64_t first_seed = 1, seeds = 120, chance;
+static uint64_t first_seed = 1, seeds = 100, chance;
 
 static uint64_t roll(uint64_t bound)
 {

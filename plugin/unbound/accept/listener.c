@@ -134,8 +134,8 @@ static bool move_below_ceiling(struct adtls_listener *listener, struct adtls_arr
     return lower < ceiling;
 }
 
-static void turn_away(struct adtls_worker *worker, const struct adtls_arrival *arrival,
-                      enum adtls_reason reason)
+static void reject(struct adtls_worker *worker, const struct adtls_arrival *arrival,
+                   enum adtls_reason reason)
 {
     uint64_t began_ns = worker->now_ns;
     close(arrival->fd);
@@ -157,17 +157,17 @@ static void admit(struct adtls_listener *listener, int fd, struct adtls_endpoint
     struct tcl_addr *limit = NULL;
     struct adtls_connection *connection = NULL;
     if (identity.is_denied)
-        turn_away(worker, &arrival, ADTLS_DENIED);
+        reject(worker, &arrival, ADTLS_DENIED);
     else if (!adtls_connection_limit_take(&listener->port, &remote, &limit))
-        turn_away(worker, &arrival, ADTLS_OVER_CONNECTION_LIMIT);
+        reject(worker, &arrival, ADTLS_OVER_CONNECTION_LIMIT);
     else if (!adtls_scheduler_make_room(&worker->scheduler, &arrival.source, worker->now_ns))
-        turn_away(worker, &arrival,
-                  arrival.source.standing == ADTLS_UNWELCOME ? ADTLS_EVICTED_UNWELCOME
-                                                             : ADTLS_REFUSED_OVERLOAD);
+        reject(worker, &arrival,
+               arrival.source.standing == ADTLS_UNWELCOME ? ADTLS_EVICTED_UNWELCOME
+                                                          : ADTLS_REFUSED_OVERLOAD);
     else if (!move_below_ceiling(listener, &arrival))
-        turn_away(worker, &arrival, ADTLS_REFUSED_NO_DESCRIPTOR);
+        reject(worker, &arrival, ADTLS_REFUSED_NO_DESCRIPTOR);
     else if (!(connection = adtls_connection_create(listener, &arrival)))
-        turn_away(worker, &arrival, ADTLS_OUT_OF_MEMORY);
+        reject(worker, &arrival, ADTLS_OUT_OF_MEMORY);
     if (!connection) {
         adtls_connection_limit_release(limit);
         return;
