@@ -62,7 +62,8 @@
     X(MEMORY_ERRORS, "errors.memory", "connections lost for want of memory") \
     X(DRY_DENIED, "dry_run.denied", "would have been closed before any TLS work") \
     X(DRY_NO_QUERY, "dry_run.no_query", "would have been closed for asking nothing") \
-    X(DRY_REQUEST_LIST, "dry_run.request_list", "would have been decided by source")
+    X(DRY_REQUEST_LIST, "dry_run.request_list", "would have been decided by source") \
+    X(ZONE_PREFERRED, "zones.preferred", "lookups in a throttled zone that passed heavier sources")
 
 /* clang-format on */
 

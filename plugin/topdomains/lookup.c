@@ -43,7 +43,7 @@ static void count(struct adtls_tally *tally, const struct adtls_lookup *lookup,
         return;
     mark_counted(lookup);
     bool is_sample =
-        (*lookup->flags & ADTLS_LOOKUP_COMMON) && zone_labels == *lookup->paid_zone_labels;
+        (*lookup->flags & ADTLS_LOOKUP_SAMPLE) && zone_labels == *lookup->paid_zone_labels;
     adtls_tally_count(
         tally, &(struct adtls_miss){&lookup->name, zone_labels, outcome, signing, is_sample});
 }

@@ -1,6 +1,7 @@
 /* One lookup that missed the cache, as TopDomains sees it, and the counting of how it ends. */
 #pragma once
 
+#include "base/address.h"
 #include "topdomains/tally.h"
 
 /* Asks the cache for an SOA record that came with a negative answer. No real type is this large. */
@@ -13,16 +14,21 @@ enum adtls_lookup_flag {
     ADTLS_LOOKUP_COMMON = 4,   /* paid for from the common part of the budget */
     ADTLS_LOOKUP_RESERVE = 8,  /* paid for from the reserve */
     ADTLS_LOOKUP_KNOWN = 16,   /* the name exists, so it needs no budget */
-    ADTLS_LOOKUP_OVERDUE = 32, /* to be failed when it next runs */
+    ADTLS_LOOKUP_SAMPLE = 32,  /* paid for by a source like those being refused */
     ADTLS_LOOKUP_PREPAID = 64, /* its next upstream query is paid for */
 };
+
+/* `is_proven` is false for an address that may be forged, as over UDP without a cookie. */
+typedef void adtls_client_visitor(void *context, const struct adtls_address *address,
+                                  bool is_proven);
 
 struct adtls_lookup {
     struct adtls_name name;
     uint16_t type;
     unsigned delegation_labels; /* of the zone whose servers it asks */
     bool is_forwarded;
-    bool is_internal; /* the resolver itself needs it, for a key or a name server's address */
+    bool is_internal;   /* the resolver itself needs it, for a key or a name server's address */
+    bool awaits_policy; /* it has no server's address yet, and RPZ may have a rule for that */
     bool is_prefetch;
     bool is_retry; /* the validator asks again, after a bogus answer */
 
@@ -32,7 +38,10 @@ struct adtls_lookup {
 
     /* Whether the cache has such a record, even an expired one, at the ancestor with `labels`. */
     bool (*was_cached)(const struct adtls_lookup *lookup, unsigned labels, uint32_t type);
-    void *resolver; /* for the callback */
+    /* Visits every client that waits for the answer. */
+    void (*each_client)(const struct adtls_lookup *lookup, adtls_client_visitor *visit,
+                        void *context);
+    void *resolver; /* for the callbacks */
 };
 
 /* What the SOA and NSEC records of a negative answer show. */

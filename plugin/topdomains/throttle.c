@@ -60,45 +60,82 @@ static bool is_known(const struct adtls_throttle *throttle, const struct adtls_l
             (lookup->type != ns_t_a && lookup->was_cached(lookup, labels, ns_t_a)));
 }
 
-static bool pay(const struct adtls_throttle *throttle, const struct adtls_lookup *lookup,
-                const struct adtls_tallied_zone *zone, uint64_t now_ms)
+struct claimants {
+    const struct adtls_throttle *throttle;
+    uint64_t zone_hash, now_ms;
+    struct adtls_budget_claim best;
+};
+
+/* Every waiting client is charged, and the lightest decides, so that a heavy source cannot spoil
+ * a lookup by joining it. */
+static void add_claimant(void *context, const struct adtls_address *address, bool is_proven)
 {
-    struct adtls_name_bucket *refused = throttle->tables->refused;
-    uint64_t hash = adtls_name_hash(&lookup->name, lookup->name.labels, throttle->tally->key);
-    enum adtls_grant grant =
-        adtls_budget_take(&throttle->budgets[zone->ledger_slot], throttle->per_second,
-                          adtls_name_set_holds(refused, ADTLS_REFUSED_BUCKETS, hash), now_ms);
-    if (grant == ADTLS_GRANT_NONE) {
-        adtls_name_set_add(refused, ADTLS_REFUSED_BUCKETS, hash);
-        return false;
-    }
-    *lookup->flags |= ADTLS_LOOKUP_PREPAID |
-                      (grant == ADTLS_GRANT_COMMON ? ADTLS_LOOKUP_COMMON : ADTLS_LOOKUP_RESERVE);
-    *lookup->paid_zone_labels = zone->name.labels;
-    return true;
+    struct claimants *claimants = context;
+    const struct adtls_throttle *throttle = claimants->throttle;
+    struct adtls_budget_claim claim = {.is_exempt = throttle->is_exempt(throttle->context, address),
+                                       .is_proven = is_proven};
+    if (!claim.is_exempt)
+        claim.weight = adtls_demand_add(
+            &throttle->tables->demand, adtls_source_of(throttle->tally->key, address, is_proven),
+            claimants->zone_hash, throttle->per_second, claimants->now_ms);
+    struct adtls_budget_claim *best = &claimants->best;
+    if (!best->is_exempt && (best->weight <= 0 || claim.weight < best->weight))
+        *best = claim;
 }
 
-bool adtls_throttle_allows(const struct adtls_throttle *throttle, const struct adtls_lookup *lookup,
-                           uint64_t now_ms)
+static struct adtls_budget_claim charge_clients(const struct adtls_throttle *throttle,
+                                                const struct adtls_lookup *lookup,
+                                                const struct adtls_tallied_zone *zone,
+                                                uint64_t now_ms)
+{
+    struct claimants claimants = {.throttle = throttle, .zone_hash = zone->hash, .now_ms = now_ms};
+    lookup->each_client(lookup, add_claimant, &claimants);
+    return claimants.best;
+}
+
+static enum adtls_grant pay(const struct adtls_throttle *throttle,
+                            const struct adtls_lookup *lookup,
+                            const struct adtls_tallied_zone *zone, uint64_t now_ms)
+{
+    struct adtls_budget_claim claim = charge_clients(throttle, lookup, zone, now_ms);
+    struct adtls_name_bucket *refused = throttle->tables->refused;
+    uint64_t hash = adtls_name_hash(&lookup->name, lookup->name.labels, throttle->tally->key);
+    claim.asked_before = adtls_name_set_holds(refused, ADTLS_REFUSED_BUCKETS, hash);
+    enum adtls_grant grant = adtls_budget_take(&throttle->budgets[zone->ledger_slot],
+                                               throttle->per_second, claim, now_ms);
+    if (grant == ADTLS_GRANT_NONE)
+        adtls_name_set_add(refused, ADTLS_REFUSED_BUCKETS, hash);
+    return grant;
+}
+
+enum adtls_throttle_verdict adtls_throttle_judge(const struct adtls_throttle *throttle,
+                                                 const struct adtls_lookup *lookup, uint64_t now_ms)
 {
     /* Its first try was allowed and counted. */
     if (lookup->is_retry)
-        return true;
+        return ADTLS_THROTTLE_ALLOWED;
     if (!(*lookup->flags & ADTLS_LOOKUP_COUNTED))
         *lookup->flags |= ADTLS_LOOKUP_OPEN;
-    if (*lookup->flags & (PAID | ADTLS_LOOKUP_KNOWN))
-        return true;
+    /* A lookup that awaits the policy can send nothing yet, and is judged again when it can. */
+    if ((*lookup->flags & (PAID | ADTLS_LOOKUP_KNOWN)) || lookup->awaits_policy)
+        return ADTLS_THROTTLE_ALLOWED;
     const struct adtls_tallied_zone *zone = throttled_zone(throttle, lookup);
     if (!zone)
-        return true;
+        return ADTLS_THROTTLE_ALLOWED;
     if (is_known(throttle, lookup, zone)) {
         *lookup->flags |= ADTLS_LOOKUP_KNOWN;
-        return true;
+        return ADTLS_THROTTLE_ALLOWED;
     }
-    if (pay(throttle, lookup, zone, now_ms))
-        return true;
-    adtls_lookup_count_refusal(throttle->tally, lookup, zone);
-    return false;
+    enum adtls_grant grant = pay(throttle, lookup, zone, now_ms);
+    if (grant == ADTLS_GRANT_NONE) {
+        adtls_lookup_count_refusal(throttle->tally, lookup, zone);
+        return ADTLS_THROTTLE_REFUSED;
+    }
+    *lookup->flags |= ADTLS_LOOKUP_PREPAID |
+                      (grant == ADTLS_GRANT_RESERVE ? ADTLS_LOOKUP_RESERVE : ADTLS_LOOKUP_COMMON) |
+                      (grant == ADTLS_GRANT_COMMON ? ADTLS_LOOKUP_SAMPLE : 0);
+    *lookup->paid_zone_labels = zone->name.labels;
+    return grant == ADTLS_GRANT_PREFERRED ? ADTLS_THROTTLE_PREFERRED : ADTLS_THROTTLE_ALLOWED;
 }
 
 void adtls_throttle_charge(const struct adtls_throttle *throttle, const struct adtls_lookup *lookup,
@@ -112,7 +149,7 @@ void adtls_throttle_charge(const struct adtls_throttle *throttle, const struct a
     if (zone)
         adtls_budget_charge(&throttle->budgets[zone->ledger_slot], throttle->per_second,
                             flags & ADTLS_LOOKUP_RESERVE ? ADTLS_GRANT_RESERVE : ADTLS_GRANT_COMMON,
-                            now_ms);
+                            charge_clients(throttle, lookup, zone, now_ms), now_ms);
 }
 
 void adtls_throttle_learn(const struct adtls_throttle *throttle, const struct adtls_lookup *lookup,

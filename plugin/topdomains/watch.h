@@ -18,7 +18,8 @@ enum adtls_outcome {
 
 struct adtls_zone_counts {
     uint32_t outcomes[ADTLS_OUTCOMES];
-    /* Lookups that the budget let through at random. They are in outcomes[] too. */
+    /* Lookups that the budget let through, from sources like those it refuses. They are in
+     * outcomes[] too. */
     uint32_t samples;
     uint32_t failed_samples;
 };

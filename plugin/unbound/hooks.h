@@ -26,6 +26,7 @@ struct module_qstate;
 struct query_info;
 struct regional;
 struct remote_stream;
+struct respip_client_info;
 struct worker;
 
 /* Configuration, in every program. */
@@ -85,6 +86,7 @@ int adtls_hook_jostled(struct mesh_state *state, struct mesh_reply *reply);
 /* TopDomains. A query missed the message cache: 1 if an NXDOMAIN is now in the client's buffer. */
 int adtls_hook_answer_from_proofs(struct module_env *env, struct query_info *query,
                                   struct edns_data *edns, struct comm_reply *client,
+                                  struct respip_client_info *tags, int rpz_passthru,
                                   struct regional *region);
 /* Returns the answer that the negative cache made, or NULL if it must not be used. */
 struct dns_msg *adtls_hook_synthesized(struct query_info *query, struct dns_msg *message);
@@ -95,8 +97,10 @@ void adtls_hook_lookup_sent(struct module_qstate *qstate, struct iter_qstate *iq
 void adtls_hook_lookup_response(struct module_qstate *qstate, struct iter_qstate *iq, int type);
 /* An upstream query timed out, or the lookup is being deleted. */
 void adtls_hook_lookup_failed(struct module_qstate *qstate, struct iter_qstate *iq);
-/* 1 if the lookup has waited too long and must fail now. */
-int adtls_hook_lookup_overdue(struct module_qstate *qstate, struct iter_qstate *iq);
+/* A module is about to run. 1 if TopDomains has failed the lookup, which then ends at once. */
+int adtls_hook_lookup_cancelled(struct module_qstate *qstate);
+/* 1 if cached answers may be unvalidated, so that Unbound's own lookups must not use them. */
+int adtls_hook_cache_unvalidated(void);
 /* These two differ from Unbound's own behaviour only in selective mode. `signer` may be NULL. */
 int adtls_hook_skips_validation(struct module_qstate *qstate, uint8_t *name, size_t size,
                                 uint8_t *signer);

@@ -34,9 +34,10 @@ def options_for(authority):
 
 @pytest.fixture
 def resolver_in(start, options_for, upstream):
-    def make(mode, *options, stubs=()):
+    def make(mode, *options, stubs=(), clauses=""):
         flavour = {} if mode else {"flavour": "stock"}
-        return start(*options_for(mode, *options), clauses=upstream.stub(*stubs), **flavour)
+        clauses += upstream.stub(*stubs)
+        return start(*options_for(mode, *options), clauses=clauses, **flavour)
 
     return make
 

@@ -11,6 +11,7 @@ from topdomains_clients import (
     is_authenticated,
     is_refusal,
     random_label,
+    throttle,
     wait_for_peace,
     wait_for_zone,
 )
@@ -29,14 +30,9 @@ def address_of(reply):
     return reply.answer[0][0].address
 
 
-def throttle(resolver, flood, zone, **settings):
-    attack = flood(resolver, zone, **settings)
-    wait_for_zone(resolver, zone, action="throttle")
-    resolver.wait_for_count("zones.refused", 100)
-    return attack
-
-
 def assert_budget_holds(attack, upstream, zone):
+    # Until it proves heavy a source has room for a burst, which it must then pay back.
+    wait_for(lambda: NXDOMAIN in attack.next_replies(50), "the flood to get its share again")
     started = time.monotonic()
     replies = attack.next_replies(500)
     reached = upstream.count(zone, started)
@@ -72,7 +68,6 @@ def test_unknown_names_share_a_budget_and_known_ones_resolve(
 def test_workers_and_minimised_lookups_share_one_budget(resolver_in, flood, upstream):
     resolver = resolver_in("protect", SMALL_BUDGET, "num-threads: 3", stubs=["plain.test"])
     attack = throttle(resolver, flood, "plain.test", depth=3, rdtype=28)
-    attack.next_replies(100)
     assert_budget_holds(attack, upstream, "plain.test")
 
 

@@ -13,6 +13,7 @@ from topdomains_clients import (
     essence,
     is_authenticated,
     random_label,
+    shield,
     wait_for_zone,
     zones,
 )
@@ -39,13 +40,6 @@ FLAGS = [
     {"flags": dns.flags.CD},
     {"payload": 512},
 ]
-
-
-def shield(resolver, flood, zone="nsec.test"):
-    attack = flood(resolver, zone)
-    wait_for_zone(resolver, zone, action="synthesize")
-    resolver.wait_for_count("zones.synthesized", 100)
-    return attack
 
 
 @pytest.mark.parametrize("mode", ["protect", "selective"])

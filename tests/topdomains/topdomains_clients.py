@@ -16,6 +16,7 @@ import dns.name
 import dns.query
 import dns.rcode
 
+from harness.clients import proxy_header
 from harness.resolver import wait_for
 
 NOERROR, SERVFAIL, NXDOMAIN = dns.rcode.NOERROR, dns.rcode.SERVFAIL, dns.rcode.NXDOMAIN
@@ -28,10 +29,21 @@ def random_label():
     return "".join(random.choices(string.ascii_lowercase, k=12))
 
 
-class Flood:
-    """Sends names under the zones in turn, over UDP, until it is stopped."""
+def datagram_header(client):
+    """PROXYv2 for UDP."""
+    header = bytearray(proxy_header(client))
+    header[13] += 1
+    return bytes(header)
 
-    def __init__(self, resolver, *zones, rate=RATE, depth=1, rdtype=1):
+
+class Flood:
+    """Sends names under the zones in turn, over UDP, until it is stopped. It sends each name
+    `repeats` times, and `proxied` returns the client to name in a PROXYv2 header."""
+
+    def __init__(self, resolver, *zones, rate=RATE, depth=1, rdtype=1, **how):
+        self.repeats, self.proxied = how.pop("repeats", 1), how.pop("proxied", None)
+        self.rdclass = how.pop("rdclass", 1)
+        assert not how, how
         self.suffixes = [dns.name.from_text(f"{zone}.").to_wire() for zone in zones]
         self.rate, self.depth, self.rdtype = rate, depth, rdtype
         self.sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(16)]
@@ -64,10 +76,12 @@ class Flood:
     def _send(self):
         number = len(self.rcodes)
         self.rcodes.append(None)
-        labels = b"".join(b"\x0c" + random_label().encode() for _ in range(self.depth))
-        name = labels + self.suffixes[number % len(self.suffixes)]
-        query = struct.pack("!6H", number, 0x100, 1, 0, 0, 0) + name
-        random.choice(self.sockets).send(query + struct.pack("!2H", self.rdtype, 1))
+        if number % self.repeats == 0:
+            self.labels = b"".join(b"\x0c" + random_label().encode() for _ in range(self.depth))
+        name = self.labels + self.suffixes[number % len(self.suffixes)]
+        query = datagram_header(self.proxied()) if self.proxied else b""
+        query += struct.pack("!6H", number, 0x100, 1, 0, 0, 0) + name
+        random.choice(self.sockets).send(query + struct.pack("!2H", self.rdtype, self.rdclass))
 
     def _run(self):
         due = started = time.monotonic()
@@ -87,10 +101,10 @@ class Flood:
                 continue  # the resolver is reloading
 
 
-def ask(resolver, name, rdtype="A", flags=0, **settings):
+def ask(resolver, name, rdtype="A", flags=0, source=None, **settings):
     query = dns.message.make_query(name, rdtype, **{"want_dnssec": True, **settings})
     query.flags |= flags
-    return dns.query.udp(query, "127.0.0.1", timeout=20, port=resolver.port)
+    return dns.query.udp(query, "127.0.0.1", timeout=20, port=resolver.port, source=source)
 
 
 def is_authenticated(reply):
@@ -136,3 +150,17 @@ def wait_until_heavy(resolver, zone):
 
 def wait_for_peace(resolver):
     wait_for(lambda: resolver.count("zones.attacked") == 0, "the attack to end")
+
+
+def throttle(resolver, flood, zone, **settings):
+    attack = flood(resolver, zone, **settings)
+    wait_for_zone(resolver, zone, action="throttle")
+    resolver.wait_for_count("zones.refused", 100)
+    return attack
+
+
+def shield(resolver, flood, zone="nsec.test"):
+    attack = flood(resolver, zone)
+    wait_for_zone(resolver, zone, action="synthesize")
+    resolver.wait_for_count("zones.synthesized", 100)
+    return attack

@@ -15,7 +15,7 @@ import dns.name
 from adtls_bench import network, packages
 from harness.resolver import free_ports, run, wait_for
 
-ADDRESS = "192.0.2.53"
+ADDRESS, IPV6_ADDRESS = "192.0.2.53", "2001:db8::53"
 ODD_ZONE = r"a\010b\034c\027.co.test"
 HOSTS = [f"{letter}{digit}" for letter in "bdfhkmprtx" for digit in "048"]
 
@@ -39,7 +39,7 @@ _ZONES = {
     "co.test": ("none", []),
     "victim.co.test": ("none", _COMMON),
     "neighbour.co.test": ("none", _COMMON),
-    "plain.test": ("none", _COMMON),
+    "plain.test": ("none", [*_COMMON, f"*.dual A {ADDRESS}", f"*.dual AAAA {IPV6_ADDRESS}"]),
     "child.plain.test": ("none", _COMMON),
     "other.test": ("none", [*_COMMON, "into DNAME plain.test."]),
     "nsec3.test": ("nsec3", _COMMON),
@@ -127,7 +127,7 @@ class Authority:
 
 class Relay:
     """Notes each query's time, name and type. Replies for `slow_zone` are `delay` seconds late,
-    or lost if that is None."""
+    or lost if that is None. A `subnet` option is added to the replies to queries that have it."""
 
     def __init__(self, authority):
         (self.port,) = free_ports(1)
@@ -138,6 +138,7 @@ class Relay:
         self.back.connect(("127.0.0.1", authority.port))
         self.seen = []
         self.slow_zone, self.delay = None, 0
+        self.subnet = None
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self._serve)
 
@@ -171,7 +172,9 @@ class Relay:
             if self.back in ready:
                 reply = self.back.recv(65535)
                 with contextlib.suppress(KeyError):
-                    number, client, delay = askers.pop(reply[:2])
+                    number, client, delay, option = askers.pop(reply[:2])
+                    if option:  # NSD's reply ends with an OPT record that has no options
+                        reply = reply[:-2] + len(option).to_bytes(2, "big") + option
                     if delay:
                         held.append((time.monotonic() + delay, number + reply[2:], client))
                     else:
@@ -187,5 +190,6 @@ class Relay:
         delay = self.delay if self.slow_zone and name.endswith(f".{self.slow_zone}.") else 0
         if delay is not None:
             own = (len(self.seen) % 65536).to_bytes(2, "big")
-            askers[own] = (query[:2], client, delay)
+            option = self.subnet if self.subnet and self.subnet in query else None
+            askers[own] = (query[:2], client, delay, option)
             self.back.send(own + query[2:])

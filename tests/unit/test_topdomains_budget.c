@@ -7,6 +7,11 @@
 #define START_MS 1000000
 #define SECONDS 20
 
+static struct adtls_budget_claim heaviest(bool asked_before)
+{
+    return (struct adtls_budget_claim){.asked_before = asked_before};
+}
+
 /* Lookups arrive at 2,000 a second, and the clock moves in a worker's steps. */
 static unsigned queries_sent(unsigned per_second, bool asked_before, unsigned queries_per_lookup)
 {
@@ -14,11 +19,12 @@ static unsigned queries_sent(unsigned per_second, bool asked_before, unsigned qu
     unsigned sent = 0;
     for (uint64_t now = START_MS; now < START_MS + SECONDS * 1000; now += 50) {
         for (int lookup = 0; lookup < 100; lookup++) {
-            enum adtls_grant grant = adtls_budget_take(&budget, per_second, asked_before, now);
+            enum adtls_grant grant =
+                adtls_budget_take(&budget, per_second, heaviest(asked_before), now);
             if (grant == ADTLS_GRANT_NONE)
                 continue;
             for (unsigned further = 1; further < queries_per_lookup; further++)
-                adtls_budget_charge(&budget, per_second, grant, now);
+                adtls_budget_charge(&budget, per_second, grant, heaviest(false), now);
             sent += queries_per_lookup;
         }
     }
@@ -44,9 +50,10 @@ TEST(the_smallest_budget_still_lets_lookups_through)
 TEST(a_repeated_name_passes_when_the_flood_has_spent_the_rest)
 {
     struct adtls_budget budget = {0};
-    while (adtls_budget_take(&budget, 100, false, START_MS) != ADTLS_GRANT_NONE)
+    while (adtls_budget_take(&budget, 100, heaviest(false), START_MS) != ADTLS_GRANT_NONE)
         continue;
-    assert_int_equal(adtls_budget_take(&budget, 100, true, START_MS), ADTLS_GRANT_RESERVE);
+    assert_int_equal(adtls_budget_take(&budget, 100, heaviest(true), START_MS),
+                     ADTLS_GRANT_RESERVE);
 }
 
 static struct adtls_budget contested;
@@ -55,7 +62,8 @@ static _Atomic unsigned granted;
 static void *compete(void *unused)
 {
     for (int i = 0; i < 200000; i++)
-        granted += adtls_budget_take(&contested, 1000000, true, START_MS) != ADTLS_GRANT_NONE;
+        granted +=
+            adtls_budget_take(&contested, 1000000, heaviest(true), START_MS) != ADTLS_GRANT_NONE;
     return unused;
 }
 

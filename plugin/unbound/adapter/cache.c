@@ -8,6 +8,10 @@
 #include "sldns/rrdef.h"
 #include "util/data/dname.h"
 #include "validator/val_utils.h"
+#ifdef CLIENT_SUBNET
+#include "edns-subnet/subnetmod.h"
+#include "services/mesh.h"
+#endif
 
 bool adtls_cache_ever_held(struct module_env *env, const struct adtls_name *name, unsigned labels,
                            uint32_t type)
@@ -27,6 +31,15 @@ bool adtls_cache_ever_held(struct module_env *env, const struct adtls_name *name
 void adtls_cache_drop_answers(struct worker *worker)
 {
     slabhash_clear(worker->env.msg_cache);
+#ifdef CLIENT_SUBNET
+    int module = modstack_find(&worker->env.mesh->mods, "subnetcache");
+    struct subnet_env *subnet = module >= 0 ? worker->env.modinfo[module] : NULL;
+    if (subnet) {
+        lock_rw_wrlock(&subnet->biglock);
+        slabhash_clear(subnet->subnet_msg_cache);
+        lock_rw_unlock(&subnet->biglock);
+    }
+#endif
 }
 
 struct adtls_denial adtls_cache_read_denial(const struct reply_info *reply,

@@ -13,7 +13,7 @@ struct worker;
 bool adtls_cache_ever_held(struct module_env *env, const struct adtls_name *name, unsigned labels,
                            uint32_t type);
 
-/* Empties the cache of whole answers. Their records stay, each with its own DNSSEC status. */
+/* Empties the caches of whole answers. Their records stay, each with its own DNSSEC status. */
 void adtls_cache_drop_answers(struct worker *worker);
 
 struct adtls_denial adtls_cache_read_denial(const struct reply_info *reply,

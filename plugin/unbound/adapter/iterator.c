@@ -2,6 +2,7 @@
 
 #include "unbound/adapter/iterator.h"
 
+#include "daemon/daemon.h"
 #include "daemon/worker.h"
 #include "iterator/iter_delegpt.h"
 #include "iterator/iter_resptype.h"
@@ -14,6 +15,7 @@
 #include "util/ub_event.h"
 
 #include "unbound/adapter/cache.h"
+#include "unbound/adapter/request_list.h"
 
 #define OVERDUE_PER_RUN 512
 
@@ -25,9 +27,85 @@ static bool was_cached(const struct adtls_lookup *lookup, unsigned labels, uint3
     return adtls_cache_ever_held(qstate->env, &lookup->name, labels, type);
 }
 
+/* A query of class ANY is the one for which the iterator starts lookups that clients wait for. */
+static bool waits_for_delegation(const struct mesh_state *super)
+{
+    return super->s.env->mesh->mods.mod[super->s.curmod]->operate == iter_operate &&
+           super->s.qinfo.qclass != LDNS_RR_CLASS_ANY;
+}
+
+typedef void state_visitor(struct mesh_state *state, void *context);
+
+/* Visits a state and those that pass its answer on, as dns64 passes on that of an A lookup.
+ * Returns true if any of them is needed to follow a delegation. The mesh has no cycles. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool visit_dependents(struct mesh_state *state, state_visitor *visit, void *context)
+{
+    bool needed = false;
+    visit(state, context);
+    struct mesh_state_ref *super;
+    RBTREE_FOR(super, struct mesh_state_ref *, &state->super_set)
+    {
+        needed |= waits_for_delegation(super->s) || visit_dependents(super->s, visit, context);
+    }
+    return needed;
+}
+
+struct waiters {
+    bool has_callback, has_validator, has_delegation, has_class_any;
+    const struct timeval *first_client; /* when it asked, or null */
+};
+
+static void note_waiters(struct mesh_state *state, void *context)
+{
+    struct waiters *waiters = context;
+    waiters->has_callback |= state->cb_list != NULL;
+    waiters->has_validator |= state->s.is_valrec != 0;
+    waiters->has_class_any |= state->s.qinfo.qclass == LDNS_RR_CLASS_ANY;
+    if (state->reply_list &&
+        (!waiters->first_client || timercmp(&state->first_reply_time, waiters->first_client, <)))
+        waiters->first_client = &state->first_reply_time;
+}
+
+static struct waiters waiters_of(const struct module_qstate *qstate)
+{
+    struct waiters waiters = {0};
+    bool has_delegation = visit_dependents(qstate->mesh_info, note_waiters, &waiters);
+    waiters.has_delegation = has_delegation;
+    return waiters;
+}
+
 bool adtls_iterator_has_callback(const struct module_qstate *qstate)
 {
-    return qstate->mesh_info->cb_list != NULL;
+    return waiters_of(qstate).has_callback;
+}
+
+struct client_walk {
+    adtls_client_visitor *visit;
+    void *context;
+};
+
+static void visit_clients(struct mesh_state *state, void *context)
+{
+    const struct client_walk *walk = context;
+    for (const struct mesh_reply *reply = state->reply_list; reply; reply = reply->next) {
+        struct adtls_asker asker = adtls_asker_of(&reply->query_reply);
+        walk->visit(walk->context, &asker.address, asker.is_proven || reply->edns.cookie_valid);
+    }
+}
+
+static void each_client(const struct adtls_lookup *lookup, adtls_client_visitor *visit,
+                        void *context)
+{
+    const struct module_qstate *qstate = lookup->resolver;
+    visit_dependents(qstate->mesh_info, visit_clients, &(struct client_walk){visit, context});
+}
+
+static bool is_internal(const struct module_qstate *qstate, const struct iter_qstate *iq)
+{
+    struct waiters waiters = waiters_of(qstate);
+    return iq->depth > (waiters.has_class_any ? 1 : 0) || qstate->is_priming ||
+           waiters.has_callback || waiters.has_validator || waiters.has_delegation;
 }
 
 bool adtls_iterator_read_lookup(struct module_qstate *qstate, struct iter_qstate *iq,
@@ -39,13 +117,14 @@ bool adtls_iterator_read_lookup(struct module_qstate *qstate, struct iter_qstate
     lookup->type = iq->qchase.qtype;
     lookup->delegation_labels = (unsigned)iq->dp->namelabs - 1;
     lookup->is_forwarded = iq->chase_flags & BIT_RD;
-    lookup->is_internal = iq->depth > 0 || qstate->is_valrec || qstate->is_priming ||
-                          adtls_iterator_has_callback(qstate);
+    lookup->is_internal = is_internal(qstate, iq);
+    lookup->awaits_policy = !iq->dp->target_list && qstate->env->worker->daemon->use_rpz;
     lookup->is_prefetch = qstate->prefetch_leeway != 0;
     lookup->is_retry = qstate->blacklist != NULL;
     lookup->flags = &iq->adtls_flags;
     lookup->paid_zone_labels = &iq->adtls_zone_labels;
     lookup->was_cached = was_cached;
+    lookup->each_client = each_client;
     lookup->resolver = qstate;
     return true;
 }
@@ -89,22 +168,46 @@ bool adtls_iterator_read_zone(const struct delegpt *delegation, struct adtls_nam
     return adtls_name_from_wire(zone, delegation->name, delegation->namelen);
 }
 
-void adtls_iterator_explain(struct module_qstate *qstate, const char *reason)
+static void cancel_state(struct mesh_state *state, void *context)
 {
-    for (struct mesh_reply *reply = qstate->mesh_info->reply_list; reply; reply = reply->next)
-        edns_opt_list_append_ede(&reply->edns.opt_list_out, qstate->region, LDNS_EDE_OTHER, reason);
-    errinf(qstate, reason);
+    const char *reason = *(const char **)context;
+    if (state->adtls_cancelled)
+        return;
+    state->adtls_cancelled = 1;
+    /* Or else serve-expired would answer, although the server was never asked. */
+    state->s.no_cache_lookup = 1;
+    for (struct mesh_reply *reply = state->reply_list; reply; reply = reply->next)
+        edns_opt_list_append_ede(&reply->edns.opt_list_out, state->s.region, LDNS_EDE_OTHER,
+                                 reason);
+    errinf(&state->s, reason);
 }
 
-static int64_t waited_ms(const struct mesh_state *state)
+void adtls_iterator_cancel(struct module_qstate *qstate, const char *reason)
 {
-    const struct timeval *now = state->s.env->now_tv;
-    return ((int64_t)now->tv_sec - state->first_reply_time.tv_sec) * 1000 +
-           (now->tv_usec - state->first_reply_time.tv_usec) / 1000;
+    visit_dependents(qstate->mesh_info, cancel_state, (void *)&reason);
 }
 
-void adtls_iterator_wake_overdue(struct worker *worker, adtls_overdue_test *is_overdue,
-                                 void *context)
+bool adtls_iterator_end_if_cancelled(struct module_qstate *qstate)
+{
+    if (!qstate->mesh_info->adtls_cancelled)
+        return false;
+    qstate->return_msg = NULL;
+    qstate->return_rcode = LDNS_RCODE_SERVFAIL;
+    qstate->ext_state[qstate->curmod] = module_error;
+    return true;
+}
+
+/* Negative if no client waits. */
+static int64_t waited_ms(const struct module_qstate *qstate)
+{
+    const struct timeval *now = qstate->env->now_tv, *since = waiters_of(qstate).first_client;
+    if (!since)
+        return -1;
+    return ((int64_t)now->tv_sec - since->tv_sec) * 1000 + (now->tv_usec - since->tv_usec) / 1000;
+}
+
+unsigned adtls_iterator_cancel_overdue(struct worker *worker, adtls_overdue_test *is_overdue,
+                                       void *context, const char *reason)
 {
     /* Unbound's clock moves only with its own events. */
     ub_comm_base_now(worker->base);
@@ -117,10 +220,10 @@ void adtls_iterator_wake_overdue(struct worker *worker, adtls_overdue_test *is_o
     {
         struct iter_qstate *iq = state->s.curmod == iterator ? state->s.minfo[iterator] : NULL;
         struct adtls_lookup lookup;
-        if (!iq || !state->reply_list || !adtls_iterator_read_lookup(&state->s, iq, &lookup) ||
-            !is_overdue(context, &lookup, waited_ms(state), list_usage))
+        if (!iq || !adtls_iterator_read_lookup(&state->s, iq, &lookup) ||
+            !is_overdue(context, &lookup, waited_ms(&state->s), list_usage))
             continue;
-        iq->adtls_flags |= ADTLS_LOOKUP_OVERDUE;
+        adtls_iterator_cancel(&state->s, reason);
         /* Running one state can delete others. The mesh's own queue allows for that. */
         if (first)
             rbtree_insert(&mesh->run, &state->run_node);
@@ -131,9 +234,5 @@ void adtls_iterator_wake_overdue(struct worker *worker, adtls_overdue_test *is_o
     }
     if (first)
         mesh_run(mesh, first, module_event_pass, NULL);
-}
-
-bool adtls_iterator_is_overdue(const struct iter_qstate *iq)
-{
-    return iq->adtls_flags & ADTLS_LOOKUP_OVERDUE;
+    return found;
 }

@@ -21,14 +21,18 @@ bool adtls_iterator_read_zone(const struct delegpt *delegation, struct adtls_nam
 /* Whether Unbound itself waits for the answer, as it does to refresh a trust anchor. */
 bool adtls_iterator_has_callback(const struct module_qstate *qstate);
 
-/* Gives each waiting client an extended error with this text, even without `ede: yes`. */
-void adtls_iterator_explain(struct module_qstate *qstate, const char *reason);
+/* Fails the lookup, and all that wait for it. Their clients get SERVFAIL with `reason` as an
+ * extended error, even without `ede: yes`. No module sees the failure, since some would make an
+ * answer of it: dns64 takes it for "no AAAA". */
+void adtls_iterator_cancel(struct module_qstate *qstate, const char *reason);
+
+/* Call this before a module runs. True if the lookup was cancelled, and is now set to end. */
+bool adtls_iterator_end_if_cancelled(struct module_qstate *qstate);
 
 /* `list_usage` is the share of the request list that is in use. */
 typedef bool adtls_overdue_test(void *context, const struct adtls_lookup *lookup, int64_t waited_ms,
                                 double list_usage);
 
-/* Marks the clients' lookups that the test selects, up to a few hundred, and runs them. */
-void adtls_iterator_wake_overdue(struct worker *worker, adtls_overdue_test *is_overdue,
-                                 void *context);
-bool adtls_iterator_is_overdue(const struct iter_qstate *iq);
+/* Cancels the clients' lookups that the test selects, up to a few hundred. Returns how many. */
+unsigned adtls_iterator_cancel_overdue(struct worker *worker, adtls_overdue_test *is_overdue,
+                                       void *context, const char *reason);

@@ -5,7 +5,9 @@
 #include "daemon/daemon.h"
 #include "daemon/worker.h"
 #include "iterator/iter_utils.h"
+#include "iterator/iterator.h"
 #include "services/cache/dns.h"
+#include "services/rpz.h"
 #include "sldns/pkthdr.h"
 #include "sldns/rrdef.h"
 #include "sldns/sbuffer.h"
@@ -153,6 +155,23 @@ static bool encode(struct module_env *env, struct query_info *query, struct repl
     return true;
 }
 
+/* The iterator applies RPZ's QNAME triggers again before it looks in the cache, and so catches
+ * those that the worker passed over, as it does for a client under rpz-tcp-only. */
+static bool policy_applies(const struct adtls_missed_query *missed)
+{
+    struct module_env *env = missed->env;
+    if (!env->auth_zones || !env->worker->daemon->use_rpz)
+        return false;
+    struct module_qstate qstate = {.qinfo = *missed->query,
+                                   .env = env,
+                                   .region = missed->region,
+                                   .client_info = missed->tags,
+                                   .rpz_passthru = missed->rpz_passthru};
+    struct iter_qstate iq = {.qchase = *missed->query};
+    return rpz_callback_from_iterator_cname(&qstate, &iq) || qstate.rpz_applied ||
+           qstate.tcp_required;
+}
+
 bool adtls_proofs_read_name(const struct adtls_missed_query *missed, struct adtls_name *name)
 {
     const struct query_info *query = missed->query;
@@ -169,6 +188,6 @@ bool adtls_proofs_answer(const struct adtls_missed_query *missed, const struct a
     /* Unbound's functions only read a name, but do not declare it const. */
     struct dns_msg *message =
         prove_absent(env, missed->query, (uint8_t *)zone->wire, missed->region);
-    return message &&
+    return message && !policy_applies(missed) &&
            encode(env, missed->query, message->rep, *missed->edns, missed->client, missed->region);
 }

@@ -8,6 +8,7 @@ struct edns_data;
 struct module_env;
 struct query_info;
 struct regional;
+struct respip_client_info;
 struct worker;
 
 /* A client's query that missed the message cache. */
@@ -16,6 +17,8 @@ struct adtls_missed_query {
     struct query_info *query;
     struct edns_data *edns;
     struct comm_reply *client;
+    struct respip_client_info *tags; /* may be null */
+    int rpz_passthru;
     struct regional *region;
 };
 

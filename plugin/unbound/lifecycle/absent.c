@@ -32,12 +32,14 @@ RETURNS(0, refused, struct comm_reply *reply, struct query_info *query, uint16_t
 RETURNS(0, jostled, struct mesh_state *state, struct mesh_reply *reply)
 
 RETURNS(0, answer_from_proofs, struct module_env *env, struct query_info *query,
-        struct edns_data *edns, struct comm_reply *client, struct regional *region)
+        struct edns_data *edns, struct comm_reply *client, struct respip_client_info *tags,
+        int rpz_passthru, struct regional *region)
 RETURNS(1, lookup_allowed, struct module_qstate *qstate, struct iter_qstate *iq)
 NO_ACTION(lookup_sent, struct module_qstate *qstate, struct iter_qstate *iq)
 NO_ACTION(lookup_response, struct module_qstate *qstate, struct iter_qstate *iq, int type)
 NO_ACTION(lookup_failed, struct module_qstate *qstate, struct iter_qstate *iq)
-RETURNS(0, lookup_overdue, struct module_qstate *qstate, struct iter_qstate *iq)
+RETURNS(0, lookup_cancelled, struct module_qstate *qstate)
+RETURNS(0, cache_unvalidated, void)
 RETURNS(0, skips_validation, struct module_qstate *qstate, uint8_t *name, size_t size,
         uint8_t *signer)
 RETURNS(1, validates, struct delegpt *zone)

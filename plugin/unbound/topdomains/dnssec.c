@@ -41,10 +41,11 @@ struct dns_msg *adtls_hook_synthesized(struct query_info *query, struct dns_msg 
 
 int adtls_hook_answer_from_proofs(struct module_env *env, struct query_info *query,
                                   struct edns_data *edns, struct comm_reply *client,
+                                  struct respip_client_info *tags, int rpz_passthru,
                                   struct regional *region)
 {
     struct adtls_topdomains_worker *self = adtls_topdomains_self;
-    struct adtls_missed_query missed = {env, query, edns, client, region};
+    struct adtls_missed_query missed = {env, query, edns, client, tags, rpz_passthru, region};
     struct adtls_name name;
     if (!self || !adtls_short_path_is_active(&self->tally) || !self->may_bypass_modules ||
         !adtls_proofs_read_name(&missed, &name))

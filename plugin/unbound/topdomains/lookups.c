@@ -5,20 +5,20 @@
 #include "unbound/hooks.h"
 #include "unbound/topdomains/topdomains.h"
 
-static void explain_refusal(struct adtls_topdomains_worker *self, struct module_qstate *qstate)
-{
-    adtls_iterator_explain(qstate, "zone is under a random-subdomain flood");
-    adtls_count(self->worker, ADTLS_COUNT_ZONE_REFUSED);
-}
-
 int adtls_hook_lookup_allowed(struct module_qstate *qstate, struct iter_qstate *iq)
 {
     struct adtls_topdomains_worker *self = adtls_topdomains_self;
     struct adtls_lookup lookup;
-    if (!self || !adtls_iterator_read_lookup(qstate, iq, &lookup) ||
-        adtls_throttle_allows(&self->throttle, &lookup, self->now_ms))
+    if (!self || !adtls_iterator_read_lookup(qstate, iq, &lookup))
         return 1;
-    explain_refusal(self, qstate);
+    enum adtls_throttle_verdict verdict =
+        adtls_throttle_judge(&self->throttle, &lookup, self->now_ms);
+    if (verdict == ADTLS_THROTTLE_PREFERRED)
+        adtls_count(self->worker, ADTLS_COUNT_ZONE_PREFERRED);
+    if (verdict != ADTLS_THROTTLE_REFUSED)
+        return 1;
+    adtls_iterator_cancel(qstate, ADTLS_THROTTLE_REASON);
+    adtls_count(self->worker, ADTLS_COUNT_ZONE_REFUSED);
     return 0;
 }
 
@@ -49,10 +49,7 @@ void adtls_hook_lookup_failed(struct module_qstate *qstate, struct iter_qstate *
         adtls_lookup_count_failure(&self->tally, &lookup);
 }
 
-int adtls_hook_lookup_overdue(struct module_qstate *qstate, struct iter_qstate *iq)
+int adtls_hook_lookup_cancelled(struct module_qstate *qstate)
 {
-    if (!adtls_topdomains_self || !adtls_iterator_is_overdue(iq))
-        return 0;
-    explain_refusal(adtls_topdomains_self, qstate);
-    return 1;
+    return adtls_iterator_end_if_cancelled(qstate);
 }

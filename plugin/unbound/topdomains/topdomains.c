@@ -13,12 +13,13 @@
 #include "unbound/adapter/iterator.h"
 #include "unbound/adapter/proofs.h"
 #include "unbound/context/runtime.h"
+#include "unbound/hooks.h"
 
 _Thread_local struct adtls_topdomains_worker *adtls_topdomains_self;
 
-/* All of these outlast a reload. Only timers and control commands take the lock, which guards the
- * three variables after it. */
-static struct adtls_throttle_tables throttle_tables;
+/* All of these outlast a reload. No client's query takes the lock, which guards the three
+ * variables after it. */
+static struct adtls_throttle_tables throttle_tables = {.demand.lock = PTHREAD_MUTEX_INITIALIZER};
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct adtls_ledger ledger;
 static struct adtls_flooded attacks;
@@ -59,6 +60,13 @@ static bool is_overdue(void *throttle, const struct adtls_lookup *lookup, int64_
     return adtls_throttle_is_overdue(throttle, lookup, waited_ms, list_usage);
 }
 
+static void cancel_overdue(struct adtls_topdomains_worker *self)
+{
+    unsigned count = adtls_iterator_cancel_overdue(self->worker->unbound, is_overdue,
+                                                   &self->throttle, ADTLS_THROTTLE_REASON);
+    adtls_add(&self->worker->figures->counters[ADTLS_COUNT_ZONE_REFUSED], count);
+}
+
 void adtls_topdomains_tick(struct adtls_worker *worker)
 {
     struct adtls_topdomains_worker *self = worker->topdomains;
@@ -71,12 +79,17 @@ void adtls_topdomains_tick(struct adtls_worker *worker)
         pthread_mutex_unlock(&ledger_lock);
     }
     if (adtls_topdomains_self && adtls_throttle_is_active(&self->throttle))
-        adtls_iterator_wake_overdue(worker->unbound, is_overdue, &self->throttle);
+        cancel_overdue(self);
 }
 
 static enum adtls_topdomains_mode mode_in_force(const struct adtls_options *options)
 {
     return adtls_topdomains_mode_in_force(options->topdomains, options->enable, options->dry_run);
+}
+
+static bool is_exempt(const void *worker, const struct adtls_address *client)
+{
+    return adtls_worker_source_of(worker, client, true).standing == ADTLS_EXEMPT;
 }
 
 static void read_options(struct adtls_topdomains_worker *self)
@@ -105,6 +118,8 @@ static void read_options(struct adtls_topdomains_worker *self)
         .budgets = ledger.budgets,
         .tables = &throttle_tables,
         .per_second = self->policy.budget,
+        .is_exempt = is_exempt,
+        .context = self->worker,
     };
     self->may_bypass_modules = adtls_proofs_may_bypass_modules(self->worker->unbound);
 }
@@ -144,6 +159,16 @@ void adtls_topdomains_configure(struct adtls_worker *worker)
     bool is_first_worker = worker->figures == adtls_runtime.shared->workers;
     if (selective && is_first_worker)
         warn_about_selective(self);
+}
+
+int adtls_hook_cache_unvalidated(void)
+{
+    /* After a reload Unbound starts lookups before the worker is configured, and in a fast_reload
+     * the workers leave selective mode one by one. */
+    pthread_mutex_lock(&ledger_lock);
+    bool unvalidated = cache_holds_unvalidated;
+    pthread_mutex_unlock(&ledger_lock);
+    return unvalidated || (adtls_topdomains_self && adtls_topdomains_self->tally.selective);
 }
 
 /* `out` is memory, so a slow reader does not keep the lock. */
