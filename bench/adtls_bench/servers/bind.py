@@ -16,8 +16,8 @@ def _package(server: Server) -> packages.Package:
     return packages.find("bind920" if server.newer else "bind9")
 
 
-def version(server: Server) -> str:
-    named = _package(server)
+def version(_: Server) -> str:  # the parameter's name is released
+    named = _package(_)
     return process.output_of([*named.command(), "-v"], named.env).partition(" (")[0].strip()
 
 

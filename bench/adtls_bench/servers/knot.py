@@ -17,8 +17,8 @@ def _program(server: Server) -> tuple[list[str], dict[str, str]]:
     return kresd.command(), kresd.env
 
 
-def version(server: Server) -> str:
-    command, env = _program(server)
+def version(_: Server) -> str:  # the parameter's name is released
+    command, env = _program(_)
     return process.output_of([*command, "--version"], env).strip()
 
 
