@@ -59,8 +59,7 @@ build/src/adtls.unpacked: $(TARBALL) $(wildcard patches/*) | packages-build
 venv: build/venv/installed
 
 build/venv/installed: pyproject.toml | packages-build
-	@echo 'Installing the Python packages into build/venv'
-	@$(PYTHON) -m venv build/venv && $(VENV)/pip install -q -e '.[dev]' && touch $@
+	@PYTHON='$(PYTHON)' scripts/make-venv.sh && touch $@
 
 -include plugin/stat/stat.mk packaging/packaging.mk bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
 -include tests/survive.mk

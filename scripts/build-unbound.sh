@@ -34,7 +34,9 @@ programs=(unbound unbound-control unbound-checkconf)
 export MAKEFLAGS=
 # Unbound's Makefile does not order these before all the files that include them.
 logged make.log make util/configparser.c util/configlexer.c dnstap/dnstap.pb-c.h
-logged make.log make -j"$(nproc)" ADTLS_WERROR=-Werror "${programs[@]}" unbound-control-setup
+STEP_MARK='--mode=compile'
+steps=$(make -n "${programs[@]}" 2>/dev/null | grep -c -e "$STEP_MARK") || true
+STEPS=$steps logged make.log make -j"$(nproc)" ADTLS_WERROR=-Werror "${programs[@]}" unbound-control-setup
 install -C -D -t "$BUILD/$flavour/sbin" "${programs[@]}" unbound-control-setup
 if [[ -f adtls-monitor.so ]]; then
     install -C -D -t "$BUILD/$flavour/lib/unbound-adtls" adtls-monitor.so

@@ -36,5 +36,6 @@ fi
 
 say "Installing ${missing[*]}"
 "${as_root[@]}" apt-get -qq update || say "notice: apt-get update failed; trying the lists at hand"
-"${as_root[@]}" apt-get -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 \
-    install "${missing[@]}" >"$BUILD/packages.log" || die "$advice"
+("${as_root[@]}" apt-get -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 \
+    install "${missing[@]}" >"$BUILD/packages.log" || exit) | show_progress "$BUILD/packages.log" ||
+    die "$advice"

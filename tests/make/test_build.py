@@ -117,3 +117,13 @@ def test_the_lines_that_make_run_prints_work(checkout):
     finally:
         daemon.terminate()
         daemon.wait()
+
+
+def test_a_long_step_shows_its_progress_and_keeps_its_failure(checkout):
+    step = "echo cc a; echo note; until grep -q files progress; do sleep 0.05; done; exit 3"
+    script = '. scripts/common.sh; STEPS=2 STEP_MARK=^cc logged step.log sh -c "$1" 2>progress'
+    quick = ENVIRONMENT | {"PROGRESS_SECONDS": "1"}
+    assert run("bash", "-c", script, "-", step, cwd=checkout, environment=quick).returncode == 1
+    shown = (checkout / "progress").read_text()
+    assert " s, 1 of 2 files\n" in shown
+    assert "note\nerror: " in shown
