@@ -1,7 +1,7 @@
 # The bench's entry points. BENCH_FLAGS goes to `adtls-bench run`, as in BENCH_FLAGS='--rounds 1'.
 .PHONY: demo bench peers bench-tools calibrate
 
-demo: all ## drive the patched Unbound into overload and back, and plot it
+demo: all stock ## take ours and stock through a surge and back, and draw it in one picture
 	@$(VENV)/adtls-bench run demo $(BENCH_FLAGS)
 
 bench: all stock peers ## compare ours with stock Unbound, BIND, dnsdist and Knot Resolver

@@ -15,6 +15,7 @@ Verdict = Literal[
     "no difference shown (too few rounds)",
     "limited by the generator",
 ]
+_MOST_ROWS_PRINTED = 12
 _HUGE_RATIO = 1e4  # only a zero before gives more
 
 
@@ -159,14 +160,30 @@ def _times(value: float) -> str:
     return "∞" if value > _HUGE_RATIO else f"{value:.3f}"
 
 
-def render(comparison: Comparison, *, as_markdown: bool) -> str:
+def deciding(comparison: Comparison) -> list[Change]:
+    """The headline metrics, less the shares of answered queries that were whole on both sides."""
     regressions = comparison.regressions
-    rows = [
+    return [
+        change
+        for change in comparison.changes
+        if change in regressions or (change.headline and not _all_answered(change))
+    ]
+
+
+def _all_answered(change: Change) -> bool:
+    values = {*change.before.rounds.values(), *change.after.rounds.values()}
+    return change.after.key == "answered_percent" and values == {100}
+
+
+def rows(comparison: Comparison, changes: list[Change]) -> list[list[str]]:
+    """With a head."""
+    regressions = comparison.regressions
+    table = [
         ["case", "server", "metric", "before", "after", "ratio", "95% interval", "p", "verdict"]
     ]
-    for change in comparison.changes:
+    for change in changes:
         metric, ratio = describe(change.after.key), change.ratio
-        rows.append(
+        table.append(
             [
                 change.case,
                 change.server,
@@ -179,15 +196,45 @@ def render(comparison: Comparison, *, as_markdown: bool) -> str:
                 change.verdict + (": REGRESSION" if change in regressions else ""),
             ]
         )
-    closing = [f"Warning: {warning}" for warning in comparison.warnings]
+    return table
+
+
+def cautions(comparison: Comparison) -> list[str]:
+    found = list(dict.fromkeys(comparison.warnings))
     if not any(change.ratio.interval for change in comparison.changes):
-        closing.append("Warning: a verdict takes 4 rounds in each result, or 6 interleaved ones")
-    closing += [
-        f"Regression: {describe(change.after.key).label} in {change.case} is "
-        + (f"{number(change.loss * 100)}% " if change.ratio.estimate < _HUGE_RATIO else "")
-        + "worse."
-        for change in regressions
-    ] or [f"No regression past {comparison.threshold_percent:g}% was shown."]
+        found.append("a verdict takes 4 rounds in each result, or 6 interleaved ones")
+    return found
+
+
+def conclusion(comparison: Comparison) -> list[str]:
+    several = len({change.server for change in comparison.changes}) > 1
+
+    def in_words(change: Change, direction: str) -> str:
+        place = f"{change.case} on {change.server}" if several else change.case
+        size = f"{number(abs(change.loss) * 100)}% " if change.ratio.estimate < _HUGE_RATIO else ""
+        return f"{describe(change.after.key).label} in {place} is {size}{direction}"
+
+    lines = [f"Regression: {in_words(change, 'worse')}." for change in comparison.regressions]
+    gains = [
+        f"Gain: {in_words(change, 'better')}."
+        for change in deciding(comparison)
+        if change.verdict == "better" and -change.loss * 100 > comparison.threshold_percent
+    ]
+    return lines or [*gains, f"No regression past {comparison.threshold_percent:g}% was shown."]
+
+
+def render(comparison: Comparison, *, as_markdown: bool, everything: bool = False) -> str:
+    """The rows that decide. Of many, only those that show a difference."""
+    changes = comparison.changes if everything else deciding(comparison)
+    closing = [f"Warning: {caution}" for caution in cautions(comparison)] + conclusion(comparison)
+    if len(changes) > _MOST_ROWS_PRINTED and not everything:
+        regressions = comparison.regressions
+        moved = [c for c in changes if c.verdict in ("better", "worse") or c in regressions]
+        if unmoved := len(changes) - len(moved):
+            closing.insert(0, f"{unmoved} headline rows show no difference; --all prints them.")
+        changes = moved
+    draw = tables.markdown if as_markdown else tables.plain
+    table = [draw(rows(comparison, changes))] if changes else []
     if as_markdown:
-        return "\n\n".join([tables.markdown(rows), *map(tables.markdown_text, closing)])
-    return "\n".join([tables.plain(rows), "", *map(tables.printable, closing)])
+        return "\n\n".join([*table, *map(tables.markdown_text, closing)])
+    return "\n\n".join([*table, "\n".join(map(tables.printable, closing))])

@@ -1,18 +1,12 @@
 """Writes what a result is read by: report.html, the plots and the CSV files."""
 
-import base64
-import re
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
-
-import jinja2
-import matplotlib
-from matplotlib.figure import Figure
 
 from adtls_analysis import export, plots, studies, summary, tables
 from adtls_analysis.metrics import describe
 from adtls_analysis.model import Case, Result
+from adtls_analysis.pages import opening, output, surge
 
 _PLOTS = {
     "headline": plots.headline,
@@ -20,7 +14,6 @@ _PLOTS = {
     "load": plots.against_load,
     "latency": plots.latency_cdf,
 }
-_STYLE = {"font.size": 9, "text.parse_math": False, "svg.fonttype": "none", "lines.linewidth": 1.3}
 
 
 def write(result: Result, folder: Path) -> list[Path]:
@@ -28,13 +21,15 @@ def write(result: Result, folder: Path) -> list[Path]:
     export.write_csv(result, folder)
     cases = [case for case in result.cases if result.servers_of(case.name)]
     account = studies.account(result)
-    # A study has figures of its own, and too many cases to plot one by one.
-    pictures = {c.name: [] if account else _draw(result, c, folder / "plots") for c in cases}
-    figures = _draw_study(result, folder / "plots")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["embedded"] = lambda path: base64.b64encode(path.read_bytes()).decode()
-    template = resources.files("adtls_analysis").joinpath("report.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    with output.style():
+        # A study has figures of its own, and too many cases to plot one by one.
+        pictures = {c.name: [] if account else _draw(result, c, folder) for c in cases}
+        first = studies.figures(result) if account else [("overview", opening.chart(result))]
+        figures = [output.save(figure, folder, name) for name, figure in first if figure]
+    output.write_page(
+        "report.html",
+        folder,
+        shows_levels=any(len(summary.level_changes(sample)) > 1 for sample in result.samples),
         result=result,
         cases=cases,
         servers=_servers_run(result),
@@ -45,7 +40,6 @@ def write(result: Result, folder: Path) -> list[Path]:
         summary=summary,
         describe=describe,
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
     return [*figures, *(path for paths in pictures.values() for path in paths)]
 
 
@@ -66,10 +60,7 @@ def text(result: Result, *, as_markdown: bool = False) -> str:
     if checks := summary.checks(result):
         body = [[check.case, check.claim, check.measured, check.outcome] for check in checks]
         parts.append(table([["case", "target", "measured", "outcome"], *body]))
-    notes = summary.caveats(result)
-    if "†" in "".join(parts):
-        notes.append("† shows the generator's limit, not the server's.")
-    if notes:
+    if notes := summary.caveats(result):
         parts.append("\n".join(f"- {escape(note)}" for note in notes))
     return "\n\n".join(parts)
 
@@ -79,28 +70,13 @@ def _servers_run(result: Result) -> list[str]:
 
 
 def _draw(result: Result, case: Case, folder: Path) -> list[Path]:
-    folder.mkdir(exist_ok=True)
-    stem = re.sub(r"[^\w-]", "_", case.name)[:100]  # a stored result can hold any name
-    written = []
-    with matplotlib.rc_context(_STYLE):
-        for kind, plot in _PLOTS.items():
-            if figure := plot(result, case):
-                written.append(folder / f"{stem}-{kind}.png")
-                _save(figure, written[-1])
-    return written
-
-
-def _draw_study(result: Result, folder: Path) -> list[Path]:
-    written = []
-    with matplotlib.rc_context(_STYLE):
-        for name, figure in studies.figures(result):
-            folder.mkdir(exist_ok=True)
-            written.append(folder / f"{name}.png")
-            _save(figure, written[-1])
-    return written
-
-
-def _save(figure: Figure, path: Path) -> None:
-    figure.savefig(path, dpi=110)
-    figure.set_layout_engine("none")  # laying out once more would double the time
-    figure.savefig(path.with_suffix(".svg"))
+    left_out: tuple[str, ...] = ()
+    if case is surge.case_of(result):
+        left_out = ("time", "load")  # the opening chart shows both
+    elif "search" in case.settings:
+        left_out = ("time",)  # the order of a search's trials means nothing
+    return [
+        output.save(figure, folder, f"{output.file_stem(case.name)}-{kind}")
+        for kind, plot in _PLOTS.items()
+        if kind not in left_out and (figure := plot(result, case))
+    ]

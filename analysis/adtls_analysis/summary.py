@@ -1,13 +1,15 @@
-"""Medians over rounds, targets, and the findings in words."""
+"""Medians over rounds, targets, and warnings."""
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
 from adtls_analysis.metrics import describe, number, quantity
 from adtls_analysis.model import Case, Result, Sample, Target
+from adtls_analysis.pages import warnings
 
 _LOSS_WORTH_A_WORD = 0.01
 
@@ -131,76 +133,45 @@ def _check(result: Result, case: str, target: Target, other: tuple[str, str, str
 
 
 def findings(result: Result) -> list[str]:
-    sentences = []
-    for case in result.cases:
-        servers = result.servers_of(case.name)
-        if not servers:
-            continue
-        # Many servers make long sentences, so the lesser metrics are left to the table.
-        keys = case.headline[:1] if len(servers) > 2 else case.headline
-        keys = [key for key in case.headline if key in keys or "." in key]
-        words = [_in_words(result, case.name, servers, key) for key in keys]
-        for server in servers:
-            changes = level_changes(typical_sample(result, case, server))
-            if len(changes) > 1:
-                steps = ", ".join(f"to {level} at {time:.1f} s" for time, level in changes[1:])
-                words.append(f"The level of {server} went from {changes[0][1]} {steps}.")
-        sentences.append(f"{case.name}: " + " ".join(filter(None, words)))
-    if outcomes := Counter(check.outcome for check in checks(result)):
-        sentences.append("Targets: " + ", ".join(f"{n} {o}" for o, n in outcomes.items()) + ".")
-    return sentences
+    from adtls_analysis.pages import findings  # which builds on this module
 
-
-def _in_words(result: Result, case: str, servers: list[str], key: str) -> str:
-    figures = {name: found for name in servers if (found := figure(result, case, name, key))}
-    if not figures:
-        return ""
-    metric = describe(key)
-    base = figures.get(result.baseline)
-    parts = []
-    for name, own in figures.items():
-        if own.generator_limited:
-            remark = " (limited by the generator, not by the server)"
-        elif base and own is not base and not base.generator_limited and metric.unit != "%":
-            remark = f" ({number(ratio(own, base))} times {result.baseline}'s)"
-        else:
-            remark = ""
-        parts.append(f"{quantity(own.text.removesuffix(' †'), metric.unit)} on {name}{remark}")
-    label = metric.label.replace(": ", ", ")
-    return f"{label[0].upper()}{label[1:]}: {', '.join(parts)}."
+    return findings.of(result)
 
 
 def caveats(result: Result) -> list[str]:
-    found = list(result.notes)
+    found = warnings.merged_notes(result)
     if result.status != "complete":
         found.append(f"The run is incomplete ({result.status}): these are the finished samples.")
     if result.lab == "stub-zones":
         found.append("No network namespace: misses went to stub zones, and followed no referrals.")
+    places: dict[str, dict[str, str]] = {}
     for case in result.cases:
         for server in result.servers_of(case.name):
-            samples = result.samples_of(case.name, server)
-            if limited := [sample for sample in samples if sample.generator_limited]:
-                found.append(
-                    f"{case.name} on {server} was limited by the generator in {len(limited)} of "
-                    f"{len(samples)} rounds: {limited[0].generator_limited[0]}."
-                )
-            if wrong := sum(stream.wrong for sample in samples for stream in sample.streams):
-                found.append(f"{case.name} on {server}: {wrong:,} answers were wrong.")
-            if odd := sum(stream.impossible for sample in samples for stream in sample.streams):
-                found.append(
-                    f"{case.name} on {server}: {odd:,} answers had an impossible latency. "
-                    "They count as answered, and in no figure of latency."
-                )
-            if late := sum(sample.metrics.get("recovered_percent") == 0 for sample in samples):
-                found.append(
-                    f"{case.name} on {server} had not recovered by the end in {late} of "
-                    f"{len(samples)} rounds, so its time to recover is a lower bound."
-                )
-            # A server that loses queries can look quick, so say it where no headline does.
-            due = sum(stream.due for sample in samples for stream in sample.streams)
-            lost = sum(stream.lost for sample in samples for stream in sample.streams)
-            shown = any(key.endswith("answered_percent") for key in case.headline)
-            if lost > due * _LOSS_WORTH_A_WORD and not shown:
-                share = number(100 * lost / due)
-                found.append(f"{case.name} on {server}: {share}% of the queries went unanswered.")
-    return found
+            for warning, detail in _troubles(case, result.samples_of(case.name, server)):
+                places.setdefault(warning, {})[f"{case.name} on {server}"] = detail
+    return found + [warnings.in_places(*entry) for entry in places.items()]
+
+
+def _troubles(case: Case, samples: list[Sample]) -> Iterator[tuple[str, str]]:
+    """Each as a warning that other samples may share, and what is special to these."""
+    streams = [stream for sample in samples for stream in sample.streams]
+    if limited := [sample for sample in samples if sample.generator_limited]:
+        rounds = f"{len(limited)} of {len(samples)} rounds; " if len(samples) > 1 else ""
+        yield (
+            "The load was limited by the generator, so a figure with † is not the server's limit",
+            rounds + limited[0].generator_limited[0],
+        )
+    if wrong := sum(stream.wrong for stream in streams):
+        yield "Some answers were wrong", f"{wrong:,}"
+    if odd := sum(stream.impossible for stream in streams):
+        yield "Answers with an impossible latency count as answered, and in no latency", f"{odd:,}"
+    if late := sum(sample.metrics.get("recovered_percent") == 0 for sample in samples):
+        yield (
+            "The server had not recovered by the end, so its time to recover is a lower bound",
+            f"{late} of {len(samples)} rounds",
+        )
+    # A server that loses queries can look quick, so say it where no headline does.
+    due, lost = sum(stream.due for stream in streams), sum(stream.lost for stream in streams)
+    shown = any(key.endswith("answered_percent") for key in case.headline)
+    if lost > due * _LOSS_WORTH_A_WORD and not shown:
+        yield "Queries went unanswered, and are in no latency", f"{number(100 * lost / due)}%"

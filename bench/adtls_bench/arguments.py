@@ -154,6 +154,7 @@ def parser() -> argparse.ArgumentParser:
         help="how much worse a metric must be to count as a regression (default: 5)",
     )
     compare.add_argument("--markdown", action="store_true", help="print the table as Markdown")
+    compare.add_argument("--all", action="store_true", help="print every metric's row")
     compare.add_argument("--scenario", help="what two builds run (default: regression)")
     _add_run_options(compare)
 

@@ -184,7 +184,7 @@ def _write_report(result: Result, folder: Path, *, as_markdown: bool) -> None:
     print(report.text(result, as_markdown=as_markdown), end="\n\n")
     places = [f"Plot:   {plot}" for plot in plots]
     if len(plots) > _MOST_PLOTS_LISTED:
-        places = [f"Plots:  {plots[0].parent}"]
+        places = [*places[: plots[0].stem == "overview"], f"Plots:  {plots[0].parent}"]
     places.append(f"Report: {folder / 'report.html'}")
     print("\n".join(map(tables.printable, places)), file=sys.stderr if as_markdown else sys.stdout)
 
@@ -213,18 +213,36 @@ def _compare(options: argparse.Namespace) -> int:
         result, folder, status = _carry_out(_plan_for_builds(options), options)
         print(f"Result: {folder / store.FILE_NAME}", file=sys.stderr)
     else:
-        for flag in ("scenario", "queries", "out", "cases", "rounds", "seconds"):
+        for flag in ("scenario", "queries", "cases", "rounds", "seconds"):
             if getattr(options, flag):
                 raise BenchError(f"--{flag} is for comparing builds, and these are stored results")
     from adtls_analysis import compare
+    from adtls_analysis.pages import comparison as page
 
     if builds[0]:
+        results = result, result
         comparison = compare.interleaved(result, "before", "after", options.threshold)
     else:
         results = store.load(options.before), store.load(options.after)
         comparison = compare.stored(*results, options.threshold)
-    print(compare.render(comparison, as_markdown=options.markdown))
+    print(compare.render(comparison, as_markdown=options.markdown, everything=options.all))
+    sides = list(zip(map(str, (options.before, options.after)), results, strict=True))
+    try:
+        written = page.write(comparison, sides, folder if builds[0] else _new_folder(options.out))
+        print(f"Report: {tables.printable(str(written))}", file=sys.stderr)
+    except OSError as error:  # the verdict stands without its page
+        _complain(f"no report was written: {error.filename}: {error.strerror}")
     return status or (REGRESSION if comparison.regressions else FINE)
+
+
+def _new_folder(out: Path | None) -> Path:
+    """For the comparison of two stored results, which has no result of its own."""
+    from adtls_bench import runner
+
+    folder = runner.claim_folder(out, "compare")
+    (folder / "plots").mkdir()
+    (folder / store.FILE_NAME).unlink()
+    return folder
 
 
 def _plan_for_builds(options: argparse.Namespace) -> plan.Plan:

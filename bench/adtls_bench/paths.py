@@ -87,6 +87,7 @@ def preset(name: str, binary: Path) -> Path:
     folders += sorted(prefix.glob("share/**/unbound.conf.d")) + sorted(
         prefix.glob("etc/**/unbound.conf.d")
     )
+    folders.append(Path(__file__).with_name("presets"))  # a wheel's copy
     known = {file.stem: file for folder in reversed(folders) for file in folder.glob("*.conf")}
     if name not in known:
         choice = ", ".join(sorted(known)) or "none"

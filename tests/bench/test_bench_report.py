@@ -95,7 +95,8 @@ def test_plots_have_units_one_colour_a_server_and_the_level_behind():
 def test_compare_exits_1_on_a_regression_only(tmp_path):
     quick = stored(tmp_path / "quick", made_result({"ours": COSTS}))
     slow = stored(tmp_path / "slow", made_result({"ours": [cost * 1.5 for cost in COSTS]}))
-    worse, better = bench("compare", quick, slow), bench("compare", slow, quick, "--markdown")
+    worse = bench("compare", quick, slow, "--out", tmp_path)
+    better = bench("compare", slow, quick, "--markdown", "--out", tmp_path)
     assert (worse.returncode, better.returncode) == (1, 0)
     assert "CPU per answer in dot is 50" in worse.stdout
     assert "| better |" in better.stdout

@@ -25,7 +25,7 @@ def succeed(*command, **settings):
 def repository(tmp_path_factory):
     """The sources as they are now. Building in the checkout would litter it."""
     copy = tmp_path_factory.mktemp("repository")
-    for name in ("analysis", "bench", "plugin/json"):
+    for name in ("analysis", "bench", "plugin/json", "unbound.conf.d"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "LICENSE", "README.md"):
         shutil.copy(ROOT / name, copy)
@@ -58,6 +58,10 @@ def test_the_installed_bench_runs_smoke(source, repository, unpacked_deb, tmp_pa
     succeed(programs / "python", *install, source(repository, tmp_path), cwd=tmp_path)
     where = "import adtls_bench; print(adtls_bench.__file__)"
     assert succeed(programs / "python", "-c", where, cwd=tmp_path).startswith(str(site))
+    # A binary with no presets beside it.
+    preset = "from adtls_bench.paths import *; print(preset('paper', Path('/a/b/c')).read_text())"
+    shipped = succeed(programs / "python", "-c", preset, cwd=tmp_path)
+    assert shipped.strip() == (ROOT / "unbound.conf.d/paper.conf").read_text().strip()
 
     environment = {
         **ENVIRONMENT,
