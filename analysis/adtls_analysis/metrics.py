@@ -151,7 +151,7 @@ def _of_stream(stream: Stream) -> dict[str, float | None]:
         "timeouts": stream.timeouts,
         "refused": stream.refused,
         "failed": stream.failed,
-        "wrong": stream.wrong,
+        "wrong": stream.all_wrong,
         "bytes_per_query": _ratio(traffic or None, stream.due),
         **values,
     }

@@ -76,6 +76,14 @@ class Spread(Record):
         )
 
 
+class Recheck(Record):
+    """Questions that were asked again after a tool that does not look at an answer's records."""
+
+    answers: int
+    wrong: int
+    truncated: int
+
+
 class Stream(Outcomes):
     """What one population of clients saw."""
 
@@ -93,6 +101,15 @@ class Stream(Outcomes):
     tls: dict[str, dict[str, int]] = {}  # handshakes by version, suite, group and signature
     counts: dict[str, int] = {}  # whatever else the tool counts
     series: list[Interval] = []
+    checked: bool = False  # its answers were held against what the lab holds
+    recheck: Recheck | None = None
+    wrong_elsewhere: int = 0  # in a search's other trials, or in the cool-down
+    file: str | None = None  # the user's, as in `Result.inputs`
+    passes: float | None = None  # how often that file was played
+
+    @property
+    def all_wrong(self) -> int:
+        return self.wrong + self.wrong_elsewhere + (self.recheck.wrong if self.recheck else 0)
 
 
 class Usage(Record):
@@ -188,6 +205,20 @@ class Study(Record):
     trace: Trace | None = None
 
 
+class Input(Record):
+    """What was read from one of the user's files."""
+
+    file: str
+    format: str
+    queries: int
+    names: int  # distinct ones
+    clients: int | None = None
+    seconds: float | None = None
+    responses: int = 0
+    skipped: dict[str, int] = {}  # by cause
+    notes: list[str] = []
+
+
 class Result(Record):
     format: str = FORMAT
     version: int = VERSION
@@ -204,6 +235,7 @@ class Result(Record):
     notes: list[str] = []
     study: Study | None = None
     samples: list[Sample] = []
+    inputs: list[Input] | None = None  # None in results from before this field
 
     def samples_of(self, case: str, server: str) -> list[Sample]:
         return [sample for sample in self.samples if (sample.case, sample.server) == (case, server)]

@@ -84,10 +84,16 @@ def available_cores() -> list[int]:
 
 @contextmanager
 def running(
-    leaves: Sequence[Zone], folder: Path, cpus: list[int], *, signed: bool, isolated: bool
+    leaves: Sequence[Zone],
+    folder: Path,
+    cpus: list[int],
+    *,
+    signed: bool,
+    isolated: bool,
+    annex: zones.Annex | None = None,
 ) -> Iterator[Lab]:
     nsd = packages.find("nsd")
-    files = zones.build(leaves, folder, signed=signed)
+    files = zones.build(leaves, folder, signed=signed, annex=annex)
     lab = Lab(folder, files, 53 if isolated else network.free_port(), [])
     lab.root_hints.write_text(
         f". {zones.TTL} NS {zones.ROOT_SERVER}\n"

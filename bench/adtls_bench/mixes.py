@@ -13,7 +13,7 @@ from adtls_bench.workload import Query, ZipfMix
 _DRAWN_ZONES = 100_000
 
 
-def _zones_of(spec: Workload, known: Mapping[str, Zone]) -> list[Zone]:
+def zones_of(spec: Workload, known: Mapping[str, Zone]) -> list[Zone]:
     """A zone with copies stands for them."""
     zone = known.get(spec.zone) or Zone(name=spec.zone, names=spec.names)
     return zone.members or [zone]
@@ -25,12 +25,17 @@ def _hosts(family: list[Zone]) -> Iterator[str]:
     return itertools.chain.from_iterable(zip(*own, strict=True))
 
 
+def existing(queries: Iterable[Query], family: list[Zone]) -> Iterator[str]:
+    hosts = set(_hosts(family))
+    return (query.name for query in queries if query.name in hosts)
+
+
 def _absent(chance: random.Random, index: int, zone: Zone) -> Query:
     return Query(f"{''.join(chance.choices(string.ascii_lowercase, k=6))}-x{index:x}.{zone.name}")
 
 
 def zipf(spec: Workload, known: Mapping[str, Zone], count: int) -> ZipfMix:
-    family = _zones_of(spec, known)
+    family = zones_of(spec, known)
     drawn = [zone.name for zone in family]
     if len(drawn) > 1:  # a popular zone also gets more of the names that it lacks
         weights = [rank**-spec.exponent for rank in range(1, len(drawn) + 1)]
@@ -66,7 +71,7 @@ def flooded(mix: ZipfMix, spec: Workload, known: Mapping[str, Zone]) -> Iterable
 def data_set(spec: Workload, known: Mapping[str, Zone]) -> list[Query]:
     """No name comes twice, and exactly the given share does not exist."""
     assert spec.count
-    family, chance = _zones_of(spec, known), random.Random(spec.seed)
+    family, chance = zones_of(spec, known), random.Random(spec.seed)
     absent = round(spec.count * spec.nxdomain_share)
     hosts = list(_hosts(family))
     if spec.count - absent > len(hosts):

@@ -150,7 +150,7 @@ def _require_known(what: str, names: Sequence[str], known: list[str]) -> None:
 
 def _adjusted(case: Case, choices: Choices) -> Case:
     if choices.queries:
-        own = Workload(file=choices.queries, warm=case.workload.warm)
+        own = Workload(file=choices.queries, warm="repeated" if case.workload.warm else False)
         clients = [entry.model_copy(update={"workload": None}) for entry in case.clients]
         case = case.model_copy(update={"workload": own, "clients": clients})
     return _stretched(case, choices.seconds / case.duration) if choices.seconds else case

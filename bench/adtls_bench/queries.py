@@ -1,18 +1,24 @@
-"""Turns a scenario's workloads into query files, once for each run."""
+"""Turns a scenario's workloads into query files and their right answers, once for each run."""
 
+import functools
 import itertools
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from adtls_bench import mixes, workload
+from adtls_bench import mixes, workload, zones
+from adtls_bench.answers import key, scenario_zones
+from adtls_bench.answers.asked import Asked
+from adtls_bench.answers.own_names import OwnNames
 from adtls_bench.scenario import Case, Clients, Workload, Zone
 
 _CACHED_QUERIES = 10_000
 _ASSUMED_MISSES_PER_S = 40_000  # for a load without a set rate
 _MAX_GENERATED = 5_000_000
 _MAX_WARMED = 100_000
+_SEARCHED_FOR_REPEATS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class QueryFile:
     warm_up: Path | None  # the names to put in the cache first
     has_unique_names: bool  # if so, a second pass through the file would hit the cache
     summary: workload.Summary | None = None  # of the user's file
+    answers: Path | None = None  # the right ones, if they are known
 
 
 class QueryFiles:
@@ -31,39 +38,78 @@ class QueryFiles:
         folder: Path,
         known_zones: dict[str, Zone],
         reading: workload.ReadOptions | None = None,
+        *,
+        for_lab: bool = True,
     ) -> None:
         self._folder, self._zones, self._reading = folder, known_zones, reading
-        self._printed: set[str] = set()
+        self._asked = Asked() if for_lab else None
+        self._own_answers = folder / "own-answers"
+        self._read: dict[str, workload.Workload] = {}
         self._made: dict[tuple[Workload, int], QueryFile] = {}
 
     def of(self, case: Case, clients: Clients) -> QueryFile:
         spec = clients.workload or case.workload
-        key = (spec, 0 if spec.file else spec.count or _enough(case, clients, spec))
-        if key not in self._made:
-            self._made[key] = self._make(*key, self._folder / f"queries-{len(self._made)}")
-        return self._made[key]
+        made = (spec, 0 if spec.file else spec.count or _enough(case, clients, spec))
+        if made not in self._made:
+            path = self._folder / f"queries-{len(self._made)}"
+            self._made[made] = self._own(spec, path) if spec.file else self._mix(*made, path)
+        return self._made[made]
 
-    def _make(self, spec: Workload, count: int, path: Path) -> QueryFile:
-        unique = not spec.file and spec.miss_share + spec.nxdomain_share + spec.flood_share > 0
-        if spec.distinct and not spec.file:
-            made = workload.write_queries(_typed(mixes.data_set(spec, self._zones), spec), path)
-            warm = path if spec.warm else None
-            return QueryFile(path, made.count, made.sha256, warm, unique and not warm)
-        if spec.file:
-            made = workload.write_plain(workload.Source(Path(spec.file), self._reading), path)
-            if spec.file not in self._printed:
-                self._printed.add(spec.file)
-                print(made.summary, file=sys.stderr)
-            with path.open() as file:
+    @property
+    def summaries(self) -> list[workload.Summary]:
+        return [read.summary for read in self._read.values() if read.summary]
+
+    def hold_own_names(self, *, referrals: bool) -> tuple[zones.Annex, list[str]]:
+        """Writes zones and right answers for all files so far. Gives those zones, and notes."""
+        if not self._asked or not self._read:
+            return zones.Annex(), []
+        own = OwnNames(self._asked, self._zones, referrals=referrals)
+        self._asked = None  # it can be large
+        return own.write(self._folder, self._own_answers), own.notes()
+
+    def _own(self, spec: Workload, path: Path) -> QueryFile:
+        assert spec.file
+        if spec.file not in self._read:
+            source = workload.Source(Path(spec.file), self._reading)
+            on_entry = functools.partial(self._asked.add, source.path) if self._asked else None
+            self._read[spec.file] = workload.write_plain(source, path, on_entry)
+            print(source.summary, file=sys.stderr)
+        read = self._read[spec.file]
+        with read.path.open() as file:
+            if spec.warm == "repeated":
+                counts = Counter(itertools.islice(file, _SEARCHED_FOR_REPEATS))
+                lines = [line for line, count in counts.most_common(_MAX_WARMED) if count > 1]
+            else:
                 lines = list(dict.fromkeys(itertools.islice(file, _MAX_WARMED)))
+        warm_up = _warm_up(lines, spec, path)
+        answers = self._own_answers if self._asked else None
+        return QueryFile(read.path, read.count, read.sha256, warm_up, False, read.summary, answers)
+
+    def _mix(self, spec: Workload, count: int, path: Path) -> QueryFile:
+        unique = spec.miss_share + spec.nxdomain_share + spec.flood_share > 0
+        family = mixes.zones_of(spec, self._zones)
+        hosts: Iterable[str]
+        if spec.distinct:
+            queries = mixes.data_set(spec, self._zones)
+            made = workload.write_queries(_typed(queries, spec), path)
+            hosts, warm_up = mixes.existing(queries, family), path if spec.warm else None
+            unique = unique and not spec.warm
         else:
             mix = mixes.zipf(spec, self._zones, count)
             made = workload.write_queries(_typed(mixes.flooded(mix, spec, self._zones), spec), path)
             lines = [f"{name} {spec.type}\n" for name in mix.names[:_MAX_WARMED]]
-        warm_up = path.with_suffix(".warm") if spec.warm else None
-        if warm_up:
-            warm_up.write_text("".join(lines))
-        return QueryFile(path, made.count, made.sha256, warm_up, unique, made.summary)
+            hosts, warm_up = mix.names, _warm_up(lines, spec, path)
+        rules = scenario_zones.rules_for_mix(spec, family, hosts)
+        answers = key.write(rules, path.with_suffix(".answers"))
+        return QueryFile(path, made.count, made.sha256, warm_up, unique, answers=answers)
+
+
+def _warm_up(lines: list[str], spec: Workload, queries: Path) -> Path | None:
+    if not spec.warm or not lines:
+        return None
+    path = queries.with_suffix(".warm")
+    path.write_text("".join(lines))
+    return path
 
 
 def _typed(queries: Iterable[workload.Query], spec: Workload) -> Iterable[workload.Query]:

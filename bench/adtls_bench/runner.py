@@ -56,7 +56,7 @@ def run(
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, cores)
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="adtls-", dir=parent)))
-        queries = QueryFiles(work, plan.scenario.zones, reading)
+        queries = QueryFiles(work, plan.scenario.zones, reading, for_lab=plan.needs_lab)
         result = _empty_result(plan, queries, isolated)
         result.notes += left_out
         folder = claim_folder(out, plan.name)
@@ -67,8 +67,11 @@ def run(
             signed = any(step.server.dnssec for step in plan.steps)
             cpus = lab.Cores.split(cores, max(step.server.workers for step in plan.steps)).load
             cpus = cpus if len(cpus) < len(cores) else cores[:1]
+            annex, departures = queries.hold_own_names(referrals=isolated)
+            result.notes += departures
+            leaves = zones_used(plan)
             world = stack.enter_context(
-                lab.running(zones_used(plan), work, cpus, signed=signed, isolated=isolated)
+                lab.running(leaves, work, cpus, signed=signed, isolated=isolated, annex=annex)
             )
 
         def note(text: str) -> None:
@@ -196,6 +199,7 @@ def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Resu
         cases=cases,
         notes=notes,
         study=plan.study,
+        inputs=[summary.record for summary in queries.summaries],
     )
 
 

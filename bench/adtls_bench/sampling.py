@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adtls_analysis import metrics
-from adtls_analysis.model import Reading, Sample
-from adtls_bench import control, drivers, link, network, servers
-from adtls_bench.drivers import dnsperf
+from adtls_analysis.model import Reading, Sample, Stream
+from adtls_bench import control, drivers, link, loadgen, network, servers
+from adtls_bench.drivers import dnsperf, recheck
 from adtls_bench.drivers.base import Job
 from adtls_bench.errors import BenchError
 from adtls_bench.ipsec.tunnel import Tunnel
 from adtls_bench.lab import Cores, Lab
 from adtls_bench.plan import Step
-from adtls_bench.queries import QueryFiles
-from adtls_bench.scenario import LOCAL_ZONE, Transport
+from adtls_bench.queries import QueryFile, QueryFiles
+from adtls_bench.scenario import LOCAL_ZONE, Clients, Transport
 from adtls_bench.servers.base import Running, Site
 from adtls_bench.sharing import SharedServers
 from adtls_bench.watch import Watcher
@@ -52,7 +52,7 @@ class Sampler:
             self.shared.lease(step, lambda used: self._server(step, used, cores)) as lease,
         ):
             server = lease.server
-            files = [self.queries.of(case, clients) for clients in case.clients]
+            files = [self._queries_for(step, clients) for clients in case.clients]
             job = Job(case, server, files, Path(scratch), cores.load, step.round, self.allow_remote)
             try:
                 for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
@@ -66,6 +66,13 @@ class Sampler:
             except BenchError:
                 server.check_alive()  # a dead server explains whatever the tool said
                 raise
+
+    def _queries_for(self, step: Step, clients: Clients) -> QueryFile:
+        """With their right answers, unless the server may rightly give others."""
+        file, case = self.queries.of(step.case, clients), step.case
+        own_rules = clients.expect_rcodes or clients.no_recursion or not case.check_answers
+        unchecked = step.server.address or case.updates or own_rules
+        return dataclasses.replace(file, answers=None) if unchecked else file
 
     @contextmanager
     def _server(self, step: Step, transports: set[Transport], cores: Cores) -> Iterator[Running]:
@@ -103,10 +110,19 @@ class Sampler:
                 "rates and raises its latencies."
             )
 
+    def _recheck(self, job: Job, stream: Stream) -> None:
+        try:
+            loadgen.find_loadgen()
+        except BenchError as error:
+            cause = str(error).splitlines()[0]
+            self.on_note(f"Only the rcodes of the answers were checked: {cause}")
+        else:
+            stream.recheck = recheck.of(job, stream)
+
     def take(self, step: Step, job: Job) -> Sample:
         case, server = step.case, job.server
         recurses = any(
-            file.has_unique_names or not file.warm_up or clients.random_subdomains
+            file.has_unique_names or file.summary or not file.warm_up or clients.random_subdomains
             for file, clients in zip(job.queries, case.clients, strict=True)
         )
         lab = self.lab if recurses and server.children and not case.search else None
@@ -134,6 +150,11 @@ class Sampler:
         counted = [zone for zone in served if zone in served_before]
         for workload, stream in zip(case.workloads, measured.streams, strict=True):
             stream.zone = None if workload.file else workload.zone
+        for file, stream in zip(job.queries, measured.streams, strict=True):
+            _record_source(stream, file)
+        if recheck.is_needed(job):
+            with tunnel.clients.entered() if tunnel else nullcontext():
+                self._recheck(job, measured.streams[0])
 
         for note in measured.notes:
             self.on_note(f"{case.name} on {step.name}: {note}.")
@@ -175,3 +196,11 @@ class Sampler:
         )
         sample.metrics = metrics.derive(sample)
         return sample
+
+
+def _record_source(stream: Stream, file: QueryFile) -> None:
+    stream.checked = file.answers is not None
+    if file.summary:
+        in_all_trials = sum(entry.due - entry.unsent for entry in stream.series)
+        stream.file = file.summary.record.file
+        stream.passes = max(stream.due - stream.unsent, in_all_trials) / file.count

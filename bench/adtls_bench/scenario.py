@@ -118,7 +118,7 @@ class Workload(Table):
     nxdomain_share: Share = 0
     count: int | None = Field(default=None, ge=1, le=10_000_000)
     seed: int = 1
-    warm: bool = True
+    warm: bool | Literal["repeated"] = True  # or only the questions that a file asks again
     distinct: bool = False  # a data set: no name comes twice, and the warm-up asks them all
     flood_share: Share = 0  # of all queries: random names, spread evenly over `flood_zones`
     flood_zones: tuple[str, ...] = ()
@@ -223,6 +223,13 @@ class Search(Table):
         return self
 
 
+class Bounds(Table):
+    """What the highest rate of resperf's ramp keeps within. It reports no percentiles."""
+
+    max_loss_percent: float = Field(default=0.1, ge=0, le=100)
+    max_mean_ms: float = Field(default=10, gt=0)  # in a simple queue, a p99 of 46 ms
+
+
 class Scale(Table):
     """Makes a case's rates multiples of the throughput that another case measured."""
 
@@ -260,6 +267,7 @@ class Case(Table):
         list[Clients], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
     ] = Field(default=[Clients()], min_length=1, max_length=16)
     search: Search | None = None
+    bounds: Bounds = Bounds()
     scale: Scale | None = None
     once: bool = False  # one pass through the queries, which `seconds` only estimates
     updates: Count | None = None  # sends this many dynamic updates, and no queries
@@ -267,6 +275,7 @@ class Case(Table):
     round_trip: Annotated[float, Field(gt=0, le=2)] | None = None  # of a delayed link
     ipsec: bool = False  # the clients reach the server through an ESP tunnel
     shares_server: Name | None = None  # samples with the same label keep one running server
+    check_answers: bool = True  # against what the lab holds
     optional: bool = False  # left out, with a note, where the machine cannot run it
     headline: list[str] = []
     targets: list[Target] = []
@@ -315,6 +324,8 @@ class Case(Table):
                 raise ValueError(f"no metric {key!r}; there are: {', '.join(known)}")
         if self.search and (self.clients[0].phases or self.clients[0].rate):
             raise ValueError("a search sets the rate itself: leave out rate and phases")
+        if self.tool != "resperf" and self.bounds != Bounds():
+            raise ValueError("bounds are for resperf's ramp; a search has its own")
         if self.tool != "dnsperf" and any(p.connections for c in self.clients for p in c.phases):
             raise ValueError("only under dnsperf can a phase have connections of its own")
         paced = self.search or self.clients[0].phases or self.clients[0].rate

@@ -33,7 +33,17 @@ class ZoneFile:
     @property
     def load_seconds(self) -> float:
         """The longest that a server may take to read it."""
-        return 60 + sum(zone.path.stat().st_size for zone in (self, *self.members)) / 500_000
+        files = [zone.path for zone in (self, *self.members) if zone.path.exists()]
+        return 60 + sum(path.stat().st_size for path in files) / 500_000
+
+
+@dataclass(frozen=True)
+class Annex:
+    """What a user's own names add to the lab."""
+
+    root_records: Sequence[str] = ()
+    lab_records: Sequence[str] = ()
+    servers: Sequence[ZoneFile] = ()
 
 
 def host_names(zone: str, count: int, *, scattered: bool = False) -> Iterator[str]:
@@ -43,7 +53,9 @@ def host_names(zone: str, count: int, *, scattered: bool = False) -> Iterator[st
         yield f"{start}{index}.{zone}"
 
 
-def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFile]:
+def build(
+    leaves: Sequence[Zone], folder: Path, *, signed: bool, annex: Annex | None = None
+) -> list[ZoneFile]:
     """The root comes first. `signed` gives a chain of trust from it."""
     files = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -52,8 +64,18 @@ def build(leaves: Sequence[Zone], folder: Path, *, signed: bool) -> list[ZoneFil
             first, *members = pool.map(write, [zone, *zone.members])
             files.append(dataclasses.replace(first, members=tuple(members)))
     signing = "nsec" if signed else "none"
-    tld = _write("lab.", 2, _delegations(with_members(files)), signing, folder)
-    return [_write(".", 1, _delegations([tld]), signing, folder), tld, *files]
+    annex = annex or Annex()
+    below = _delegations([*with_members(files), *annex.servers])
+    tld = _write("lab.", 2, itertools.chain(below, annex.lab_records), signing, folder)
+    root = _write(".", 1, itertools.chain(_delegations([tld]), annex.root_records), signing, folder)
+    return [root, tld, *files, *annex.servers]
+
+
+def write_server(name: str, address: str, members: Sequence[ZoneFile], folder: Path) -> ZoneFile:
+    """A zone that holds only the name of the server of `members`."""
+    path = folder / f"{name}zone"
+    path.write_text("".join(f"{line}\n" for line in apex(name, address)))
+    return ZoneFile(name, address, path, "", tuple(members))
 
 
 def with_members(files: Iterable[ZoneFile]) -> list[ZoneFile]:
@@ -72,10 +94,14 @@ def _write_leaf(zone: Zone, host: int, folder: Path) -> ZoneFile:
     )
 
 
+def text_parts(index: int) -> list[str]:
+    """A record of about 1 kB, since servers limit both their size and their number."""
+    return [f"{index:0246}"] * 4
+
+
 def _texts(zone: Zone, ttl: int) -> Iterator[str]:
-    """Records of about 1 kB each, since servers limit both their size and their number."""
     for index in range(zone.txt_kb):
-        text = " ".join([f'"{index:0246}"'] * 4)
+        text = " ".join(f'"{part}"' for part in text_parts(index))
         for name in host_names(zone.name, zone.names, scattered=zone.scattered):
             yield f"{name}. {ttl} TXT {text}"
 

@@ -80,7 +80,7 @@ def test_misses_recurse_and_validate_and_outside_names_stay_in_the_lab(tmp_path,
     misses, outside = result.samples[0].streams
     assert misses.counts["authenticated"] == misses.due > 20
     assert result.samples[0].upstream_queries["nsec3.lab"] >= misses.due
-    assert outside.rcodes == {"NXDOMAIN": outside.due}
+    assert (outside.answered, outside.rcodes) == (outside.due, {"NOERROR": outside.due})
     assert result.lab == "stub-zones" or not flags
 
 

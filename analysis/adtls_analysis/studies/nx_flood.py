@@ -132,7 +132,8 @@ def _tables(result: Result) -> Iterator[Table]:
         for server in result.servers
     ]
     head = [text for name in _MIXES.values() for text in (name, "CPU µs")]
-    yield Table("Highest rate under resperf (answers/s)", ["server", *head], measured(rows, 1))
+    title = "Peak under resperf, whatever the loss and latency (answers/s)"
+    yield Table(title, ["server", *head], measured(rows, 1))
     rows = [
         [_MIXES[mix], server]
         + [cell(result, f"steady-{mix}", server, k) for k in ("p50_ms", "mean_ms", "p99_ms")]

@@ -9,6 +9,7 @@ from pathlib import Path
 from adtls_analysis.histogram import Histogram
 from adtls_analysis.model import Interval, Spread, Stream
 from adtls_bench import paths, process
+from adtls_bench.answers import rcodes
 from adtls_bench.drivers import perf_output
 from adtls_bench.drivers.base import Job, Measurement, joined
 from adtls_bench.errors import BenchError
@@ -81,6 +82,8 @@ def drive(job: Job) -> Measurement:
         job = job.continued(parts[-1]) if parts else job
         parts.append(_run_phase(job, clients, phase))
     whole = joined(parts)
+    if clients.transport == "doh" and not clients.doh_get:
+        whole.notes.append("dnsperf's POST adds 40 ms of its own to a latency; set doh_get")
     if clients.transport == "doh" and whole.streams[0].timeouts:
         whole.notes.append(
             "dnsperf loses DoH answers that share a TLS record; try the tool loadgen"
@@ -107,14 +110,17 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
     cpu_after, elapsed = job.server_cpu(), time.monotonic() - start
     if status != 0:
         raise child.failure("failed")
+    expected = rcodes.expected_by(job.queries[0].answers)
     with child.log.open(errors="replace") as lines:
-        stretches, raw = perf_output.split_verbose(lines, elapsed)
+        stretches, raw = perf_output.split_verbose(lines, elapsed, expected)
     totals = perf_output.totals(raw)
     if job.case.once:
-        phase = phase.model_copy(update={"seconds": totals.seconds})
+        phase = phase.model_copy(update={"seconds": _length_of_pass(totals, stretches, wall_start)})
     latency = Histogram.merged(Histogram.of(part.latencies_us) for part in stretches)
     impossible = sum(part.impossible for part in stretches)
-    mean_ms = latency.mean_ms() if impossible else totals.mean_ms
+    wrong = sum(part.wrong for part in stretches)
+    answered = totals.answered - wrong + sum(part.right_errors for part in stretches)
+    mean_ms = latency.mean_ms() if impossible or wrong else totals.mean_ms
 
     cpu = None if cpu_before is None or cpu_after is None else cpu_after - cpu_before
     due = 0 if job.case.once else round((phase.rate or 0) * phase.seconds)
@@ -131,9 +137,10 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
     stream = Stream(
         name=clients.name,
         transport=clients.transport,
-        seconds=max(totals.seconds, phase.seconds),
-        answered=totals.answered,
-        failed=totals.completed - totals.answered,
+        seconds=phase.seconds,  # dnsperf's own run time includes its wait for lost queries
+        answered=answered,
+        failed=totals.completed - answered - wrong,
+        wrong=wrong,
         timeouts=totals.lost,
         unsent=unsent,
         latency=latency,
@@ -149,6 +156,16 @@ def _run_phase(job: Job, clients: Clients, phase: Phase) -> Measurement:
     return Measurement(
         start, stream.seconds, [stream], totals.completed, cpu, job.server_rss(), limited, raw
     )
+
+
+def _length_of_pass(
+    totals: perf_output.Totals, stretches: list[perf_output.Stretch], origin: float
+) -> float:
+    """Until the last interval in which anything arrived."""
+    ends = [part.end for part in stretches if part.latencies_us or part.failed or part.wrong]
+    if totals.lost and ends and ends[-1]:
+        return min(ends[-1] - origin, totals.seconds)
+    return totals.seconds
 
 
 def limit_of_generator(
@@ -174,6 +191,7 @@ def _series(
         marked[-1].latencies_us += last.latencies_us
         marked[-1].impossible += last.impossible
         marked[-1].failed += last.failed
+        marked[-1].wrong += last.wrong
         marked[-1].timeouts += last.timeouts
     else:
         marked.append(last)
@@ -187,6 +205,7 @@ def _series(
             offered_per_s=phase.rate,
             answered=latency.count + part.impossible,
             failed=part.failed,
+            wrong=part.wrong,
             timeouts=part.timeouts,
             p50_ms=latency.percentile_ms(50),
             p99_ms=latency.percentile_ms(99),

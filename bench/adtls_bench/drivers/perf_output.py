@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from adtls_bench.answers import rcodes
 from adtls_bench.errors import BenchError
 
-GOOD_RCODES = ("NOERROR", "NXDOMAIN")
+GOOD_RCODES = rcodes.GOOD
 _MAX_KEPT_LINES = 400
 _MAX_SECONDS = 86400
 _INTERVAL_MARK = re.compile(r"\d+\.\d+: \d+\.\d+$")
@@ -40,6 +41,8 @@ class Stretch:
     timeouts: int = 0
     impossible: int = 0  # answers with a latency that is negative, or longer than any could be
     in_order_us: "array[int]" = field(default_factory=lambda: array("q"))
+    wrong: int = 0
+    right_errors: int = 0  # answered with an error that the lab holds too
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,15 @@ def totals(text: str) -> Totals:
 
 
 def split_verbose(
-    lines: Iterable[str], longest_seconds: float = math.inf
+    lines: Iterable[str],
+    longest_seconds: float = math.inf,
+    expected: rcodes.Expected = rcodes.unknown,
 ) -> tuple[list[Stretch], str]:
     """Counts the line that `-v` prints for each query, and gives the other lines back."""
     stretches, head, tail = [Stretch()], list[str](), list[str]()
     for line in lines:
         if line.startswith("> "):
-            _count(line, stretches[-1], longest_seconds)
+            _count(line, stretches[-1], longest_seconds, expected)
         elif _INTERVAL_MARK.match(line):
             stretches[-1].end = float(line.partition(":")[0])
             stretches.append(Stretch())
@@ -99,22 +104,28 @@ def split_verbose(
     return stretches, "".join(head + tail)
 
 
-def _count(line: str, stretch: Stretch, longest_seconds: float) -> None:
-    outcome = line[2 : line.find(" ", 2)]
-    if outcome == "T":
-        stretch.timeouts += 1
-    elif outcome in GOOD_RCODES:
-        try:
-            seconds = float(line.rpartition(" ")[2])
-        except ValueError:
-            return  # another thread's message broke into the line; the totals still count it
+def _count(line: str, stretch: Stretch, longest_seconds: float, expected: rcodes.Expected) -> None:
+    rcode, _, rest = line[2:].partition(" ")
+    if rcode in ("T", "I"):  # timed out, or interrupted
+        stretch.timeouts += rcode == "T"
+        return
+    question, _, latency = rest.rpartition(" ")
+    try:
+        seconds = float(latency)
+    except ValueError:
+        return  # another thread's message broke into the line; the totals still count it
+    outcome = rcodes.outcome(rcode, expected(question))
+    if outcome == "failed":
+        stretch.failed += 1
+    elif outcome == "wrong":
+        stretch.wrong += 1
+    else:
+        stretch.right_errors += rcode not in GOOD_RCODES
         if 0 <= seconds <= min(longest_seconds, _MAX_SECONDS):
             stretch.latencies_us[round(seconds * 1e6)] += 1
             stretch.in_order_us.append(round(seconds * 1e6))
         else:
             stretch.impossible += 1
-    elif outcome != "I":  # interrupted
-        stretch.failed += 1
 
 
 def plot_rows(text: str) -> list[PlotRow]:

@@ -27,6 +27,7 @@ def drive(job: Job) -> Measurement:
     result, behind, rss = _play(job, output)
     if result.interrupted:
         raise KeyboardInterrupt
+    uncut = {**result.populations, **(behind.populations if behind else {})}
     if case.cooldown and not case.once:
         result = _first_part(result, case.duration)
     notes = [] if result.setup_complete else ["not every connection could be opened in time"]
@@ -36,6 +37,8 @@ def drive(job: Job) -> Measurement:
         if behind.fell_behind and any(own.open_loop for own in behind.populations.values()):
             notes.append("the background load fell behind its schedule")
     streams = [_stream(clients, result) for clients in case.clients]
+    for stream in streams:
+        stream.wrong_elsewhere = uncut[stream.name].counts.wrong - stream.wrong
     if case.once:
         streams[0].spread = Spread.of(list(map(int, _latencies(job).read_text().split())))
     return Measurement(
@@ -126,6 +129,7 @@ def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Popul
         address=network.LOOPBACK_6 if clients.uses_ipv6 and job.server.pids else job.server.address,
         port=job.server.ports[clients.transport],
         queries=None if clients.mode in _MUTE_MODES or not clients.asks else queries.path,
+        expect_answers=queries.answers,
         once=job.case.once,
         latencies=_latencies(job) if job.case.once else None,
         phases=[loadgen.Phase(p.seconds, p.rate or 0, p.end_rate) for p in clients.phases],

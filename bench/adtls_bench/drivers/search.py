@@ -30,7 +30,12 @@ def highest_rate(job: Job, tool: Callable[[Job], Measurement]) -> Measurement:
         chosen,
         start=trials[0].start,
         streams=[
-            stream.model_copy(update={"series": series_of(trials, index)})
+            stream.model_copy(
+                update={
+                    "series": series_of(trials, index),
+                    "wrong_elsewhere": _wrong_in(trials, index) - stream.wrong,
+                }
+            )
             for index, stream in enumerate(chosen.streams)
         ],
         generator_limited=limited,
@@ -38,6 +43,10 @@ def highest_rate(job: Job, tool: Callable[[Job], Measurement]) -> Measurement:
         max_rate_per_s=low if best else 0,
         notes=[] if best else [f"even {search.low:,.0f} queries/s broke the search's bounds"],
     )
+
+
+def _wrong_in(trials: list[Measurement], index: int) -> int:
+    return sum(trial.streams[index].all_wrong for trial in trials)
 
 
 def _at_rate(job: Job, rate: float) -> Job:

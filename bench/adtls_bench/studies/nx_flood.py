@@ -3,13 +3,24 @@
 from collections.abc import Iterator
 
 from adtls_analysis.model import Size
-from adtls_bench.scenario import Case, Clients, Phase, Scenario, Server, Setup, Workload, Zone
+from adtls_bench.scenario import (
+    Bounds,
+    Case,
+    Clients,
+    Phase,
+    Scenario,
+    Server,
+    Setup,
+    Workload,
+    Zone,
+)
 from adtls_bench.studies.sizes import pick
 
 _VICTIM_NAMES = (2796, 4574, 5204)  # the sizes of the paper's three attacked zones
 _SIGNED_SHARE = 23_369 / 67_997  # of the paper's data set A
 _NXDOMAIN_SHARE = 0.27  # the same
 _FLOOD_SHARE = 0.8  # the paper does not say
+_PEAK = Bounds(max_loss_percent=100, max_mean_ms=60_000)  # the paper reports it, without bounds
 _MAIN = ["off", "on", "selective-32", "protect", "recursor-off", "recursor-on"]
 
 
@@ -64,6 +75,7 @@ def _load_cases(size: Size) -> Iterator[Case]:
             name=f"ramp-{name}",
             description=why,
             tool="resperf",
+            bounds=_PEAK,
             servers=pick(size, *few[name]) if name in few else [],
             step=pick(size, 0.1, 0.25, 1),
             workload=workload,

@@ -30,6 +30,7 @@ class Response(NamedTuple):
     size: int | None = None  # of the DNS message, in bytes
     ttl: int | None = None  # the answer's lowest, or the time to cache a negative answer
     truncated: bool | None = None
+    empty: bool | None = None  # it has no record of the type that was asked for
 
 
 class Entry(NamedTuple):

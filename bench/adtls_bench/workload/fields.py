@@ -45,7 +45,7 @@ def _response(fields: Fields) -> Response | None:
     except (KeyError, ValueError, dns.exception.DNSException):
         return None
     size, ttl = _lowest(fields.get("size", "")), _lowest(fields.get("ttl", ""))
-    return Response(rcode, size, ttl, _truth(fields, "tc"))
+    return Response(rcode, size, ttl, _truth(fields, "tc"), _truth(fields, "empty"))
 
 
 class EntryMaker:

@@ -7,13 +7,14 @@ import functools
 import hashlib
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import dns.rdatatype
 
 from adtls_bench.errors import BenchError
+from adtls_bench.workload.entry import Entry
 from adtls_bench.workload.options import DNS_PORTS, ReadOptions
 from adtls_bench.workload.query import Query, parse_name, parse_type
 from adtls_bench.workload.reader import Source
@@ -36,13 +37,13 @@ class Workload:
 
 
 @functools.lru_cache(maxsize=1024)
-def _portable_type(text: str) -> str:
+def portable_type(text: str) -> str:
     name = parse_type(text)
     return name if name in _WELL_KNOWN_TYPES else f"TYPE{dns.rdatatype.from_text(name):d}"
 
 
 def _write(queries: Iterable[Query], destination: Path, origin: object) -> Workload:
-    lines = (f"{name} {_portable_type(rdtype)}\n" for name, rdtype in queries)
+    lines = (f"{name} {portable_type(rdtype)}\n" for name, rdtype in queries)
     digest = hashlib.sha256()
     count = 0
     # Renamed into place: a bad line leaves no half file, and the source may be the destination.
@@ -79,9 +80,18 @@ def read_queries(path: Path, ports: Collection[int] = DNS_PORTS) -> Iterator[Que
     return (entry.query for entry in Source(path, ReadOptions(ports=ports)))
 
 
-def write_plain(source: Source, destination: Path) -> Workload:
+def write_plain(
+    source: Source, destination: Path, on_entry: Callable[[Entry], None] | None = None
+) -> Workload:
     """Writes the queries of `source` as a plain file."""
-    workload = _write((entry.query for entry in source), destination, source.path)
+
+    def queries() -> Iterator[Query]:
+        for entry in source:
+            if on_entry:
+                on_entry(entry)
+            yield entry.query
+
+    workload = _write(queries(), destination, source.path)
     skipped = source.packets_without_query
     return dataclasses.replace(workload, skipped=skipped, summary=source.summary)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import sqlite3
 from collections import Counter
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from adtls_analysis.model import Input
 from adtls_analysis.tables import printable
 from adtls_bench.errors import BenchError
 from adtls_bench.workload.entry import Entry
@@ -30,6 +32,12 @@ class Summary:
     responses: int  # queries whose response is known
     skipped: Mapping[str, int]  # lines, packets or messages, by cause
     notes: tuple[str, ...]  # what was decided, such as the columns and the resolver
+
+    @property
+    def record(self) -> Input:
+        """As a result stores it."""
+        fields = dataclasses.asdict(self)
+        return Input.model_validate(fields | {"file": printable(str(self.file))})
 
     def __str__(self) -> str:
         facts = [_counted(self.queries, "query", "queries"), _counted(self.names, "distinct name")]

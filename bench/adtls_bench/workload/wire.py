@@ -53,6 +53,10 @@ def _ttl(answers: list[_Record], authority: list[_Record]) -> int | None:
     return min([*(record.ttl for record in answers), *negative], default=None)
 
 
+def _lacks(rdtype: str, answers: list[_Record]) -> bool:
+    return not any(rdtype in ("ANY", spell_type(record.type)) for record in answers)
+
+
 def _question(parser: dns.wire.Parser) -> Query:
     name = parser.get_name()
     rdtype, rdclass = parser.get_struct("!HH")
@@ -91,5 +95,6 @@ def parse_message(wire: bytes, size: int | None = None) -> Message:
         size=size or len(wire),
         ttl=_ttl(records[:answers], records[answers : answers + authority]),
         truncated=bool(bits & dns.flags.TC.value),
+        empty=_lacks(query.type, records[:answers]) if len(records) >= answers else None,
     )
     return Message(number, query, flags, response)

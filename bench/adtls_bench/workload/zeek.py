@@ -53,6 +53,8 @@ class _Log:
         # Zeek leaves the type unset where it saw only the response.
         if "type" not in fields and (not self._headings or "qtype" in self._headings):
             raise Skip(NO_QUESTION)
+        if "TTLs" in self._headings or not self._headings:
+            fields["empty"] = str("ttl" not in fields)
         if "name" in fields:
             fields["name"] = _BYTE.sub(lambda byte: f"\\{int(byte[1], 16):03}", fields["name"])
         return self._maker.logged(fields, line.number)
