@@ -56,6 +56,20 @@ static size_t write_some(struct adtls_stream *stream, const uint8_t *bytes, size
     return io == ADTLS_IO_DONE ? size : 0;
 }
 
+static void write_unsent(struct adtls_stream *stream)
+{
+    struct adtls_bytes *unsent = &stream->unsent;
+    if (unsent->size > 0)
+        forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));
+}
+
+bool adtls_stream_begin_closing(struct adtls_stream *stream)
+{
+    stream->closing = true;
+    write_unsent(stream);
+    return adtls_stream_can_send(stream);
+}
+
 static bool reserve(struct adtls_stream_pool *pool, size_t size)
 {
     if ((pool->unsent_limit && pool->unsent_size + size > pool->unsent_limit) ||
@@ -92,7 +106,12 @@ static void write_or_keep(struct adtls_stream *stream, const uint8_t *bytes, siz
 {
     size_t written =
         size > 0 && adtls_stream_can_send(stream) ? write_some(stream, bytes, size) : 0;
-    if (written < size && !stream->failed)
+    if (written == size || stream->failed)
+        return;
+    /* The last words of a connection are not worth anybody's room. */
+    if (stream->closing)
+        fail(stream);
+    else
         keep_unsent(stream, bytes + written, size - written);
 }
 
@@ -105,15 +124,10 @@ static void flush_records(struct adtls_stream *stream)
 static void take_record(struct adtls_carrier *carrier, const uint8_t *bytes, size_t size)
 {
     struct adtls_stream *stream = ADTLS_OWNER(carrier, struct adtls_stream, wire.carrier);
-    const struct adtls_wire *wire = &stream->wire;
     struct adtls_stream_pool *pool = stream->pool;
     bool batching = pool->serving == stream;
-    /* The last alert of a connection that is being closed is not worth anybody's room. */
-    if (!batching && adtls_tls_is_closing(wire->ssl)) {
-        if (adtls_stream_can_send(stream))
-            adtls_wire_write(wire, bytes, &size);
-        return;
-    }
+    if (!batching && adtls_tls_is_closing(stream->wire.ssl))
+        adtls_stream_begin_closing(stream);
     if (batching && size > sizeof pool->records - pool->records_size)
         flush_records(stream);
     if (!batching || size > sizeof pool->records) {
@@ -207,6 +221,16 @@ void adtls_stream_send_frame(struct adtls_stream *stream, const uint8_t *message
         adtls_stream_end_record(stream);
 }
 
+void adtls_stream_end_output(struct adtls_stream *stream)
+{
+    flush_batch(stream);
+    if (stream->wire.ssl)
+        adtls_tls_end_output(stream->wire.ssl);
+    flush_records(stream);
+    if (adtls_stream_can_send(stream))
+        adtls_wire_end_output(&stream->wire);
+}
+
 static bool may_take(const struct adtls_stream *stream, unsigned taken)
 {
     return taken < ADTLS_STREAM_BUDGET && !stream->ending && adtls_stream_can_send(stream);
@@ -273,7 +297,7 @@ static void read_and_take(struct adtls_stream *stream)
         enum adtls_io io = adtls_wire_read(&stream->wire, stream->pool->input, &size);
         if (io != ADTLS_IO_DONE) {
             stream->has_more_input = false;
-            stream->ending = io == ADTLS_IO_ENDED;
+            stream->ending = stream->input_ended = io == ADTLS_IO_ENDED;
             return;
         }
         received += size;
@@ -294,9 +318,7 @@ void adtls_stream_hold(struct adtls_stream *stream)
 {
     stream->pool->serving = stream;
     stream->pool->pass_input = stream->pool->pass_output = 0;
-    struct adtls_bytes *unsent = &stream->unsent;
-    if (unsent->size > 0)
-        forget_unsent(stream, write_some(stream, adtls_bytes_front(unsent), unsent->size));
+    write_unsent(stream);
 }
 
 enum adtls_stream_next adtls_stream_flush(struct adtls_stream *stream)

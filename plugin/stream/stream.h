@@ -58,7 +58,9 @@ struct adtls_stream {
     TAILQ_ENTRY(adtls_stream) stuck_link;
     size_t received;     /* from the socket, since the caller last reset this */
     bool has_more_input; /* reading stopped early, and the socket may not tell */
+    bool input_ended;    /* by the client, or by an error */
     bool ending;         /* nothing more is taken or sent; close once `unsent` is out */
+    bool closing;        /* what the socket does not take at once is lost */
     bool failed;
     bool out_of_memory;
     bool crowded_out; /* failed for want of room for its unsent bytes */
@@ -93,6 +95,12 @@ static inline void adtls_stream_end(struct adtls_stream *stream)
 {
     stream->ending = true;
 }
+
+/* Only while the stream is being served. The client sees the end, and its input is still read. */
+void adtls_stream_end_output(struct adtls_stream *stream);
+
+/* Before the last words on a stream that is about to be closed. False if none can be sent. */
+bool adtls_stream_begin_closing(struct adtls_stream *stream);
 
 static inline bool adtls_stream_can_send(const struct adtls_stream *stream)
 {

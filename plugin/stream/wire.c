@@ -20,3 +20,8 @@ enum adtls_io adtls_wire_write(const struct adtls_wire *wire, const uint8_t *byt
 {
     return outcome(send(wire->fd, bytes, *size, MSG_NOSIGNAL), size);
 }
+
+void adtls_wire_end_output(const struct adtls_wire *wire)
+{
+    shutdown(wire->fd, SHUT_WR);
+}

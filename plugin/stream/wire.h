@@ -12,6 +12,7 @@ struct adtls_wire {
 /* Straight from and to the socket: with TLS, the bytes are records. */
 enum adtls_io adtls_wire_receive(const struct adtls_wire *wire, uint8_t *bytes, size_t *size);
 enum adtls_io adtls_wire_write(const struct adtls_wire *wire, const uint8_t *bytes, size_t *size);
+void adtls_wire_end_output(const struct adtls_wire *wire);
 
 /* What the client has said, through the carrier. */
 static inline enum adtls_io adtls_wire_read(struct adtls_wire *wire, uint8_t *bytes, size_t *size)

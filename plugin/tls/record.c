@@ -82,6 +82,12 @@ bool adtls_tls_has_pending(const SSL *ssl)
     return SSL_has_pending(ssl);
 }
 
+void adtls_tls_end_output(SSL *ssl)
+{
+    if (SSL_is_init_finished(ssl) && SSL_shutdown(ssl) < 0)
+        ERR_clear_error();
+}
+
 bool adtls_tls_is_closing(const SSL *ssl)
 {
     return SSL_get_shutdown(ssl) & SSL_SENT_SHUTDOWN;
@@ -89,7 +95,7 @@ bool adtls_tls_is_closing(const SSL *ssl)
 
 void adtls_tls_close(SSL *ssl)
 {
-    if (ssl && SSL_is_init_finished(ssl) && SSL_shutdown(ssl) < 0)
-        ERR_clear_error();
+    if (ssl)
+        adtls_tls_end_output(ssl);
     SSL_free(ssl);
 }

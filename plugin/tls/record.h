@@ -29,6 +29,8 @@ bool adtls_tls_write(struct ssl_st *tls, const uint8_t *bytes, size_t size);
 /* Whether the library holds input that the socket will not report. It may be half a record. */
 bool adtls_tls_has_pending(const struct ssl_st *tls);
 
+/* Sends close_notify. Reading can go on. */
+void adtls_tls_end_output(struct ssl_st *tls);
 bool adtls_tls_is_closing(const struct ssl_st *tls);
 /* Sends close_notify if the handshake was finished, and frees. `tls` may be NULL. */
 void adtls_tls_close(struct ssl_st *tls);

@@ -68,7 +68,11 @@ int adtls_hook_adopt(struct comm_point *handler, int fd);
 int adtls_hook_send_reply(struct comm_point *handler);
 /* Returns the idle timeout to promise by edns-tcp-keepalive. */
 int adtls_hook_keepalive(struct comm_point *handler, int timeout_ms);
+/* Whether a newcomer gets a slot by eviction, so that a timeout need not free this one. */
+int adtls_hook_makes_room(struct comm_point *handler);
 int adtls_hook_defer_close(struct comm_point *handler);
+/* The connection is about to be closed. 0 if nothing more can be written to it. */
+int adtls_hook_may_send_goaway(struct comm_point *handler);
 void adtls_hook_closed(struct comm_point *point);
 
 /* A UDP socket is readable. */

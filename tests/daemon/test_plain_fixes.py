@@ -17,7 +17,7 @@ from harness.clients import (
     s_client,
     was_closed,
 )
-from harness.modes import every_mode
+from harness.modes import every_mode, when_enabled, with_admission
 from harness.resolver import wait_for
 
 TRANSPORTS = ("tcp", "dot", "doh")
@@ -39,7 +39,7 @@ def waiting_clients(resolver, keep, transports=TRANSPORTS):
     return clients
 
 
-@pytest.mark.parametrize("mode", ["adtls-enable: no"])
+@every_mode
 def test_the_idle_timer_spares_a_client_that_waits_for_its_answer(start, keep, upstream, mode):
     resolver = start(mode, IMPATIENT, SLOW_UPSTREAM)
     clients = waiting_clients(resolver, keep)
@@ -48,6 +48,16 @@ def test_the_idle_timer_spares_a_client_that_waits_for_its_answer(start, keep, u
     upstream.release()
     assert [client.answer().id for client in clients] == [9] * len(clients)
     assert all(was_closed(client.socket, 20) for client in clients)
+
+
+@with_admission
+def test_with_admission_it_does_so_however_full_the_slots_are(start, keep, upstream, mode):
+    resolver = start(mode, IMPATIENT, SLOW_UPSTREAM, "incoming-num-tcp: 1")
+    clients = waiting_clients(resolver, keep, ["dot", "doh"])
+    for _ in range(2):
+        wait_past_the_idle_timeout(resolver)
+    upstream.release()
+    assert [client.answer().id for client in clients] == [9, 9]
 
 
 def test_stock_closes_on_a_client_that_waits(start, keep):
@@ -141,8 +151,9 @@ def test_a_local_proxy_header_needs_no_address(start, mode):
 
 
 @pytest.mark.parametrize("transport", ["dot", "doh"])
-def test_a_local_proxy_header_may_come_before_the_hello(start, transport):
-    resolver = start(*PROXIED, "proxy-protocol-port: {https_port}")
+@when_enabled
+def test_a_local_proxy_header_may_come_before_the_hello(start, transport, mode):
+    resolver = start(mode, *PROXIED, "proxy-protocol-port: {https_port}")
     for header in LOCAL_HEADERS:
         with open_stream(resolver, transport, before=header) as client:
             assert client.works()

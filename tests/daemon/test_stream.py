@@ -13,7 +13,16 @@ from pathlib import Path
 import pytest
 from h2.events import StreamEnded, StreamReset
 
-from harness.clients import DOT, Stream, every_transport, frame, open_stream, query, was_closed
+from harness.clients import (
+    DOT,
+    Stream,
+    connect,
+    every_transport,
+    frame,
+    open_stream,
+    query,
+    was_closed,
+)
 from harness.resolver import ENVIRONMENT, LOCAL_NAME, run, wait_for
 
 BIG = "big.example."
@@ -295,14 +304,6 @@ def test_a_certificate_chain_that_fills_the_socket_arrives_whole(new_resolver, c
         assert client.works()
 
 
-def test_a_doh_client_without_http2_is_closed(start):
-    resolver = start()
-    with Stream(resolver, "doh", context=DOT) as client:
-        assert was_closed(client.socket, 20)
-    with open_stream(resolver, "doh") as client:
-        assert client.works()
-
-
 def test_answers_to_a_batch_get_a_record_each_in_one_write(start):
     with Stream(start()) as client:
         assert client.works()
@@ -316,3 +317,20 @@ def test_answers_to_a_batch_get_a_record_each_in_one_write(start):
             message = client.tls.read(65536)
             assert struct.unpack("!HH", message[:4]) == (len(message) - 2, number)
     assert wire == b""
+
+
+@pytest.mark.parametrize("stream", ["yes", "no", "stock"])
+def test_a_client_may_read_one_message_each_time_its_socket_is_readable(start, upstream, stream):
+    """What the client's TLS library holds beyond that message, no poll will report."""
+    resolver = start(flavour="stock") if stream == "stock" else start(f"adtls-stream: {stream}")
+    names = [LOCAL_NAME, "held.example.", "host.example."] * 8
+    with DOT.wrap_socket(connect(resolver.tls_port)) as client:
+        client.sendall(b"".join(frame(query(name, number)) for number, name in enumerate(names)))
+        numbers = []
+        while len(numbers) < len(names):
+            assert select.select([client], [], [], 10)[0], f"stalled after {numbers}"
+            numbers.append(
+                int.from_bytes(client.recv(int.from_bytes(client.recv(2), "big"))[:2], "big")
+            )
+            upstream.release()
+    assert sorted(numbers) == list(range(len(names)))

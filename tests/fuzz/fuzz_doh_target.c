@@ -28,17 +28,15 @@ void fuzz_prepare(void)
 static void parse_any_target(const char *endpoint, struct adtls_cursor input)
 {
     uint8_t *target = fuzz_copy(input);
-    size_t size, again;
-    enum doh_target found = doh_target_parse(endpoint, target, input.left, NULL, 0, &size);
-    if (found == doh_target_query) {
-        REQUIRE(size > 0 && size <= input.left * 3 / 4);
+    ssize_t found = doh_target_parse(endpoint, target, input.left, NULL, 0);
+    if (found > 0) {
+        size_t size = (size_t)found;
+        REQUIRE(size <= input.left * 3 / 4);
         uint8_t *whole = malloc(size), *half = malloc((size + 1) / 2);
         REQUIRE(whole && half);
-        REQUIRE(doh_target_parse(endpoint, target, input.left, whole, size, &again) == found);
-        REQUIRE(again == size);
-        REQUIRE(doh_target_parse(endpoint, target, input.left, half, (size + 1) / 2, &again) ==
-                found);
-        REQUIRE(again == size && memcmp(whole, half, (size + 1) / 2) == 0);
+        REQUIRE(doh_target_parse(endpoint, target, input.left, whole, size) == found);
+        REQUIRE(doh_target_parse(endpoint, target, input.left, half, (size + 1) / 2) == found);
+        REQUIRE(memcmp(whole, half, (size + 1) / 2) == 0);
         free(whole);
         free(half);
     }
@@ -62,17 +60,16 @@ static char *spell_target(struct adtls_cursor query, const char *tail)
     return target;
 }
 
-static enum doh_target parse_spelled(struct adtls_cursor query, const char *tail)
+static ssize_t parse_spelled(struct adtls_cursor query, const char *tail)
 {
     uint8_t decoded[LONGEST_QUERY];
-    size_t size;
     char *target = spell_target(query, tail);
-    enum doh_target found = doh_target_parse(ENDPOINT, (const uint8_t *)target, strlen(target),
-                                             decoded, sizeof decoded, &size);
+    ssize_t size = doh_target_parse(ENDPOINT, (const uint8_t *)target, strlen(target), decoded,
+                                    sizeof decoded);
     free(target);
-    if (found == doh_target_query)
-        REQUIRE(size == query.left && memcmp(decoded, query.at, size) == 0);
-    return found;
+    if (size > 0)
+        REQUIRE((size_t)size == query.left && memcmp(decoded, query.at, query.left) == 0);
+    return size;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -82,9 +79,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     parse_any_target(endpoint, input);
     free(endpoint);
     if (input.left > 0 && input.left <= LONGEST_QUERY) {
-        REQUIRE(parse_spelled(input, "") == doh_target_query);
-        REQUIRE(parse_spelled(input, "%2E") == doh_target_no_query);
-        REQUIRE(parse_spelled(input, "&dns=AAAA") == doh_target_no_query);
+        REQUIRE(parse_spelled(input, "") > 0);
+        REQUIRE(parse_spelled(input, "%2E") == 0);
+        REQUIRE(parse_spelled(input, "&dns=AAAA") == 0);
     }
     return 0;
 }

@@ -43,8 +43,8 @@ class Ending:
 
 
 class HttpClient(Stream):
-    def __init__(self, resolver, *, tls=True, **settings):
-        super().__init__(resolver, "doh", wait=tls, **settings)
+    def __init__(self, resolver, *, tls=True, wait=True, **settings):
+        super().__init__(resolver, "doh", wait=tls and wait, **settings)
         if not tls:
             self.tls = None
         config = h2.config.H2Configuration(header_encoding="ascii", validate_outbound_headers=False)

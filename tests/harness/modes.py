@@ -10,3 +10,9 @@ MODES = {
     "off": "adtls-enable: no",
 }
 every_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+_ENABLED = {name: option for name, option in MODES.items() if name != "off"}
+when_enabled = pytest.mark.parametrize("mode", _ENABLED.values(), ids=_ENABLED)
+# Only in these is anybody evicted or refused.
+with_admission = pytest.mark.parametrize(
+    "mode", [MODES["on"], MODES["no-stream"]], ids=["on", "no-stream"]
+)

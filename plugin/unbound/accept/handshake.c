@@ -113,8 +113,7 @@ static struct adtls_next finish(struct adtls_connection *connection)
     adtls_endpoint_log(VERB_ALGO, "SSL connection", &connection->peer.remote);
     if (connection->listener->port.is_http && !agreement.is_http2) {
         verbose(VERB_ALGO, "client doesn't support HTTP/2");
-        adtls_stream_flush(&connection->stream);
-        return adtls_next_is_closing(ADTLS_ENDED);
+        adtls_serving_refuse_http1(connection);
     }
     count_handshake(worker, &agreement);
     /* A query often comes with the client's Finished, and its answer then shares the ticket's

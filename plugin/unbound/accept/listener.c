@@ -60,24 +60,35 @@ static struct adtls_peer new_peer(const struct adtls_port *port, struct adtls_en
     return (struct adtls_peer){.remote = remote, .client = remote, .proxying = proxying};
 }
 
+static void track(struct adtls_listener *listener, struct comm_point *handler)
+{
+    struct adtls_arrival arrival = {.fd = adtls_handler_fd(handler),
+                                    .peer = adtls_handler_peer(handler),
+                                    .handler = handler,
+                                    .state = ADTLS_OPEN,
+                                    .on_io = adtls_driver_on_io};
+    arrival.source = adtls_identify(listener, &arrival.peer).source;
+    struct adtls_connection *connection = adtls_connection_create(listener, &arrival);
+    if (!connection)
+        adtls_report_error(listener->worker, ADTLS_COUNT_MEMORY_ERRORS, "cannot track a connection",
+                           ENOMEM);
+    else if (!adtls_handler_has_whole_timeout(handler))
+        adtls_handler_restore_timeout(handler);
+    else if (adtls_handler_has_told_timeout(handler))
+        adtls_slots_promise(&listener->slots, &connection->client);
+}
+
 /* Otherwise clients from before adtls was enabled would never give way, and others would. */
 static void track_earlier_clients(struct adtls_listener *listener)
 {
-    for (size_t i = 0; i < listener->port.slots; i++) {
-        struct comm_point *handler = adtls_port_handler_in_use(&listener->port, i);
-        if (!handler || adtls_handler_connection(handler))
-            continue;
-        struct adtls_arrival arrival = {.fd = adtls_handler_fd(handler),
-                                        .peer = adtls_handler_peer(handler),
-                                        .handler = handler,
-                                        .state = ADTLS_OPEN,
-                                        .on_io = adtls_driver_on_io};
-        arrival.source = adtls_identify(listener, &arrival.peer).source;
-        if (adtls_connection_create(listener, &arrival))
-            adtls_handler_restore_timeout(handler);
-        else
-            adtls_report_error(listener->worker, ADTLS_COUNT_MEMORY_ERRORS,
-                               "cannot track a connection", ENOMEM);
+    /* Those with the whole timeout go first, so that they become the seniors. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < listener->port.slots; i++) {
+            struct comm_point *handler = adtls_port_handler_in_use(&listener->port, i);
+            if (handler && !adtls_handler_connection(handler) &&
+                (pass > 0 || adtls_handler_has_whole_timeout(handler)))
+                track(listener, handler);
+        }
     }
 }
 

@@ -107,6 +107,11 @@ void adtls_handler_end_handshake(struct comm_point *handler)
     handler->use_h2 = handler->type == comm_http;
 }
 
+void adtls_handler_rule_out_http2(struct comm_point *handler)
+{
+    handler->use_h2 = 0;
+}
+
 void adtls_handler_hand_back(struct comm_point *handler)
 {
     comm_point_start_listening(handler, handler->fd, adjusted_tcp_timeout(handler));
@@ -127,13 +132,29 @@ void adtls_handler_restore_timeout(struct comm_point *handler)
     handler->tcp_timeout_msec = handler->tcp_parent->tcp_timeout_msec;
 }
 
+bool adtls_handler_has_whole_timeout(const struct comm_point *handler)
+{
+    return handler->tcp_timeout_msec == handler->tcp_parent->tcp_timeout_msec;
+}
+
+bool adtls_handler_has_told_timeout(const struct comm_point *handler)
+{
+    return handler->tcp_keepalive;
+}
+
+bool adtls_handler_may_wait(struct comm_point *handler)
+{
+    return comm_point_may_wait(handler);
+}
+
 bool adtls_handler_owes_answer(const struct comm_point *handler)
 {
     const struct tcp_req_info *requests = handler->tcp_req_info;
-    if (!handler->tcp_is_reading || handler->tcp_byte_count > 0)
+    if (!handler->tcp_is_reading)
         return true;
     if (requests)
-        return requests->num_open_req > 0 || requests->num_done_req > 0;
+        return handler->tcp_byte_count > 0 || requests->num_open_req > 0 ||
+               requests->num_done_req > 0;
     return handler->h2_session->first_stream != NULL;
 }
 
@@ -202,7 +223,27 @@ size_t adtls_stream_wait_limit(void)
 
 struct nghttp2_session *adtls_handler_http2(const struct comm_point *handler)
 {
-    return handler->h2_session->session;
+    return handler->h2_session->is_broken ? NULL : handler->h2_session->session;
+}
+
+void adtls_handler_http2_failed(struct comm_point *handler, int error)
+{
+    http2_session_recv_failed(handler->h2_session, error);
+}
+
+bool adtls_handler_http2_is_dropped(const struct comm_point *handler)
+{
+    return handler->h2_session->is_drop;
+}
+
+bool adtls_is_http1(struct adtls_cursor start)
+{
+    return http_is_version_1(start.at, start.left);
+}
+
+struct adtls_cursor adtls_http1_refusal(void)
+{
+    return adtls_cursor_over(HTTP_VERSION_REFUSAL, strlen(HTTP_VERSION_REFUSAL));
 }
 
 struct adtls_http2_bytes adtls_handler_http2_bytes(const struct comm_point *handler)

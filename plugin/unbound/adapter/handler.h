@@ -29,6 +29,7 @@ struct comm_point *adtls_handler_take(const struct adtls_port *port,
                                       struct ssl_st *tls, const struct adtls_peer *peer,
                                       struct tcl_addr *limit);
 void adtls_handler_end_handshake(struct comm_point *handler);
+void adtls_handler_rule_out_http2(struct comm_point *handler);
 /* From here on Unbound does the reading and writing. */
 void adtls_handler_hand_back(struct comm_point *handler);
 /* Calls adtls_hook_closed. */
@@ -37,6 +38,11 @@ void adtls_handler_close(struct comm_point *handler);
 uint64_t adtls_handler_timeout_ms(const struct comm_point *handler);
 /* Undoes the cut that stock makes once half of the slots are taken. */
 void adtls_handler_restore_timeout(struct comm_point *handler);
+bool adtls_handler_has_whole_timeout(const struct comm_point *handler);
+/* Whether its client has been told the timeout by edns-tcp-keepalive. */
+bool adtls_handler_has_told_timeout(const struct comm_point *handler);
+/* Whether it may outlast its timeout, because a query of its own is being resolved. */
+bool adtls_handler_may_wait(struct comm_point *handler);
 
 /* Whether a request has begun, and its answer is not yet written. */
 bool adtls_handler_owes_answer(const struct comm_point *handler);
@@ -62,7 +68,16 @@ bool adtls_stream_wait_reserve(size_t size);
 void adtls_stream_wait_release(size_t size);
 size_t adtls_stream_wait_limit(void);
 
+/* NULL once the session must not be used any more. */
 struct nghttp2_session *adtls_handler_http2(const struct comm_point *handler);
+/* After nghttp2 has failed. This may replace the session, by one that sends GOAWAY. */
+void adtls_handler_http2_failed(struct comm_point *handler, int error);
+/* Whether Unbound has dropped a query, and so wants the connection closed. */
+bool adtls_handler_http2_is_dropped(const struct comm_point *handler);
+
+/* `start` is the first of what a client without TLS has sent. */
+bool adtls_is_http1(struct adtls_cursor start);
+struct adtls_cursor adtls_http1_refusal(void);
 
 /* Bytes in http-query-buffer-size and http-response-buffer-size, which all workers share. */
 struct adtls_http2_bytes {

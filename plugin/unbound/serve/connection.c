@@ -3,6 +3,7 @@
 #include "unbound/serve/connection.h"
 
 #include <inttypes.h>
+#include <nghttp2/nghttp2.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -104,14 +105,20 @@ static uint64_t timeout_of(const struct adtls_connection *connection)
                                     : adtls_port_timeout_ms(&connection->listener->port));
 }
 
+static bool waits_for_us(const struct adtls_connection *connection)
+{
+    return connection->client.waiter.queue ||
+           (connection->handler && connection->stream.unsent.size == 0 &&
+            adtls_handler_may_wait(connection->handler));
+}
+
 /* The timer is not moved at each query. When it fires, it works out what is left. */
 static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct adtls_connection *connection = argument;
     uint64_t now_ns = connection->worker->now_ns = adtls_now();
-    /* A client that waits for the scheduler is not the one who is slow. */
-    if (connection->client.waiter.queue)
+    if (waits_for_us(connection))
         connection->io_ns = now_ns;
     uint64_t left_ns = adtls_elapsed(now_ns, connection->io_ns + timeout_of(connection));
     if (left_ns > 0) {
@@ -184,6 +191,21 @@ static bool breaks_off_a_handshake(const struct adtls_client *client, enum adtls
             reason == ADTLS_EVICTED_ASKS_NOTHING);
 }
 
+/* Without a handler there is no HTTP/2 session to say that no request was acted on. */
+static void send_goaway_without_session(struct adtls_connection *connection)
+{
+    /* What is left zero means no flags, no settings, no last stream and no error. */
+    static const struct {
+        struct {
+            uint8_t length[3], type, flags, stream[4];
+        } settings, goaway;
+        uint8_t last_stream[4], error[4];
+    } frames = {.settings = {.type = NGHTTP2_SETTINGS},
+                .goaway = {.length = {0, 0, 8}, .type = NGHTTP2_GOAWAY}};
+    if (adtls_stream_begin_closing(&connection->stream))
+        adtls_stream_send(&connection->stream, (const uint8_t *)&frames, sizeof frames);
+}
+
 void adtls_connection_close(struct adtls_connection *connection, enum adtls_reason reason)
 {
     struct adtls_worker *worker = connection->worker;
@@ -196,6 +218,9 @@ void adtls_connection_close(struct adtls_connection *connection, enum adtls_reas
         adtls_handler_close(connection->handler);
         return;
     }
+    if (connection->listener->port.is_http && !connection->lacks_http2 &&
+        (client->state == ADTLS_AWAITING_SLOT || client->state == ADTLS_OPEN))
+        send_goaway_without_session(connection);
     int fd = connection->stream.wire.fd;
     adtls_tls_close(connection->stream.wire.ssl);
     adtls_connection_limit_release(connection->limit);

@@ -19,6 +19,7 @@ struct adtls_connection {
     struct tcl_addr *limit; /* until the handler takes it over */
     struct adtls_handshake handshake;
     uint64_t handshake_cpu_ns;
+    bool lacks_http2; /* by ALPN, on a port for DoH */
 };
 
 static inline struct adtls_connection *adtls_connection_of(const struct adtls_client *client)

@@ -10,6 +10,8 @@
 
 /* nghttp2 handles all that it is given, so a pass can end only between such portions. */
 #define HTTP2_PORTION 128
+/* Enough to tell the "PRI " of HTTP/2's preface from a method of HTTP/1. */
+#define HTTP_VERSION_BYTES 4
 
 static size_t give_up(struct adtls_stream *stream)
 {
@@ -58,27 +60,27 @@ static size_t take_dns(struct adtls_stream *stream, struct adtls_cursor input)
 
 const struct adtls_protocol adtls_dns_protocol = {.take = take_dns};
 
-static nghttp2_session *session_of(struct adtls_stream *stream)
+static struct comm_point *handler_of(struct adtls_stream *stream)
 {
-    return adtls_handler_http2(adtls_connection_of_stream(stream)->handler);
+    return adtls_connection_of_stream(stream)->handler;
 }
 
 static size_t take_http2(struct adtls_stream *stream, struct adtls_cursor input)
 {
+    struct comm_point *handler = handler_of(stream);
     size_t size = input.left < HTTP2_PORTION ? input.left : HTTP2_PORTION;
-    ssize_t result = nghttp2_session_mem_recv(session_of(stream), input.at, size);
-    if (result >= 0)
-        return size;
-    verbose(VERB_QUERY, "http2: session_recv failed, error: %s", nghttp2_strerror((int)result));
-    adtls_stream_end(stream);
-    /* nghttp2 allows nothing more on the session, not even to send what is ready. */
-    stream->failed = true;
-    return 0;
+    ssize_t result = nghttp2_session_mem_recv(adtls_handler_http2(handler), input.at, size);
+    if (result < 0) {
+        verbose(VERB_QUERY, "http2: session_recv failed, error: %s", nghttp2_strerror((int)result));
+        adtls_handler_http2_failed(handler, (int)result);
+        return give_up(stream);
+    }
+    return adtls_handler_http2_is_dropped(handler) ? give_up(stream) : size;
 }
 
 static size_t queued_http2(struct adtls_stream *stream)
 {
-    return adtls_handler_http2_bytes(adtls_connection_of_stream(stream)->handler).responses;
+    return adtls_handler_http2_bytes(handler_of(stream)).responses;
 }
 
 static bool ends_a_response(struct adtls_cursor frame)
@@ -90,10 +92,12 @@ static bool ends_a_response(struct adtls_cursor frame)
 
 static void produce_http2(struct adtls_stream *stream)
 {
-    nghttp2_session *session = session_of(stream);
-    while (adtls_stream_can_send(stream)) {
+    nghttp2_session *session = adtls_handler_http2(handler_of(stream));
+    while (session && adtls_stream_can_send(stream)) {
         const uint8_t *bytes;
         ssize_t size = nghttp2_session_mem_send(session, &bytes);
+        if (size < 0)
+            adtls_handler_http2_failed(handler_of(stream), (int)size);
         if (size <= 0) {
             if (size < 0 || !nghttp2_session_want_read(session))
                 adtls_stream_end(stream);
@@ -108,3 +112,38 @@ static void produce_http2(struct adtls_stream *stream)
 
 const struct adtls_protocol adtls_doh_protocol = {
     .take = take_http2, .queued = queued_http2, .produce = produce_http2};
+
+/* A close with input unread is a reset, which can destroy the response (RFC 9112, 9.6). */
+static size_t discard(struct adtls_stream *stream, struct adtls_cursor input)
+{
+    return adtls_asks_nothing(adtls_connection_of_stream(stream)->client.bytes_since_query)
+               ? give_up(stream)
+               : input.left;
+}
+
+static size_t take_http1(struct adtls_stream *stream, struct adtls_cursor input)
+{
+    static const struct adtls_protocol discarding = {.take = discard};
+    struct adtls_cursor refusal = adtls_http1_refusal();
+    adtls_stream_send(stream, refusal.at, refusal.left);
+    adtls_stream_end_output(stream);
+    stream->protocol = &discarding;
+    return input.left;
+}
+
+const struct adtls_protocol adtls_http1_protocol = {.take = take_http1};
+
+static size_t take_unknown_http(struct adtls_stream *stream, struct adtls_cursor input)
+{
+    if (adtls_is_http1(input)) {
+        adtls_handler_rule_out_http2(handler_of(stream));
+        stream->protocol = &adtls_http1_protocol;
+    } else if (input.left >= HTTP_VERSION_BYTES) {
+        stream->protocol = &adtls_doh_protocol;
+    } else {
+        return 0;
+    }
+    return stream->protocol->take(stream, input);
+}
+
+const struct adtls_protocol adtls_unknown_http_protocol = {.take = take_unknown_http};

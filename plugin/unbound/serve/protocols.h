@@ -4,3 +4,7 @@
 #include "stream/stream.h"
 
 extern const struct adtls_protocol adtls_dns_protocol, adtls_doh_protocol;
+/* Answers with status 505. */
+extern const struct adtls_protocol adtls_http1_protocol;
+/* Without TLS there is no ALPN. This becomes one of the last two, by the client's first bytes. */
+extern const struct adtls_protocol adtls_unknown_http_protocol;

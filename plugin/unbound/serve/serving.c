@@ -31,9 +31,18 @@ void adtls_serving_configure(struct adtls_worker *worker)
 
 void adtls_serving_choose_path(struct adtls_connection *connection)
 {
-    if (connection->worker->options->stream && adtls_stream_start(&connection->stream))
-        connection->stream.protocol =
-            connection->listener->port.is_http ? &adtls_doh_protocol : &adtls_dns_protocol;
+    struct adtls_stream *stream = &connection->stream;
+    if (connection->worker->options->stream && adtls_stream_start(stream))
+        stream->protocol = !connection->listener->port.is_http ? &adtls_dns_protocol
+                           : stream->wire.ssl                  ? &adtls_doh_protocol
+                                                               : &adtls_unknown_http_protocol;
+}
+
+void adtls_serving_refuse_http1(struct adtls_connection *connection)
+{
+    connection->lacks_http2 = true;
+    if (connection->stream.protocol)
+        connection->stream.protocol = &adtls_http1_protocol;
 }
 
 static bool take_handler(struct adtls_connection *connection)
@@ -57,6 +66,8 @@ struct adtls_next adtls_serving_begin(struct adtls_connection *connection)
                                          : ADTLS_REFUSED_NO_SLOT);
     }
     adtls_handler_end_handshake(connection->handler);
+    if (connection->lacks_http2)
+        adtls_handler_rule_out_http2(connection->handler);
     if (connection->stream.protocol)
         return adtls_serving_continue(connection, adtls_wire_has_pending(&connection->stream.wire));
     event_del(&connection->io);
@@ -134,12 +145,22 @@ void adtls_hook_query(struct comm_point *point)
                                worker->now_ns);
 }
 
+/* A promise is noted without admission too, as a reload may turn that on. */
 int adtls_hook_keepalive(struct comm_point *handler, int timeout_ms)
 {
     struct adtls_connection *connection = adtls_handler_connection(handler);
-    if (!connection || !adtls_admits(connection->worker))
+    if (!connection)
         return timeout_ms;
-    return adtls_slots_promise(&connection->listener->slots, &connection->client) ? timeout_ms : 0;
+    bool admits = adtls_admits(connection->worker);
+    bool promised = (admits || adtls_handler_has_whole_timeout(handler)) &&
+                    adtls_slots_promise(&connection->listener->slots, &connection->client);
+    return promised || !admits ? timeout_ms : 0;
+}
+
+int adtls_hook_makes_room(struct comm_point *handler)
+{
+    struct adtls_connection *connection = adtls_handler_connection(handler);
+    return connection && adtls_admits(connection->worker);
 }
 
 int adtls_hook_send_reply(struct comm_point *handler)
@@ -169,4 +190,11 @@ int adtls_hook_defer_close(struct comm_point *handler)
         return 0;
     adtls_stream_end(&connection->stream);
     return 1;
+}
+
+int adtls_hook_may_send_goaway(struct comm_point *handler)
+{
+    struct adtls_connection *connection = adtls_handler_connection(handler);
+    return !connection ||
+           (!connection->stream.input_ended && adtls_stream_begin_closing(&connection->stream));
 }

@@ -12,6 +12,8 @@ void adtls_serving_configure(struct adtls_worker *worker);
  * read, as the TLS library cannot give back what it has read ahead.
  */
 void adtls_serving_choose_path(struct adtls_connection *connection);
+/* For a DoH client whose handshake has not chosen HTTP/2. Its request will get status 505. */
+void adtls_serving_refuse_http1(struct adtls_connection *connection);
 /* For a client that has just become open. Gives it a handler if it has none. */
 struct adtls_next adtls_serving_begin(struct adtls_connection *connection);
 struct adtls_next adtls_serving_continue(struct adtls_connection *connection, bool socket_is_ready);
