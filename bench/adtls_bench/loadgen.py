@@ -34,7 +34,9 @@ __all__ = [
 ]
 
 Transport = Literal["udp", "tcp", "dot", "doh"]
-Mode = Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello"]
+Mode = Literal[
+    "persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello", "replay"
+]
 
 _STOP_GRACE_SECONDS = 10
 
@@ -102,6 +104,8 @@ class Population:
     never_read: bool = False
     key_updates: int | None = None
     expect_answers: Path | None = None
+    timing: Path | None = None
+    idle_timeout: float | None = None
 
     def arguments(self) -> Iterator[str]:
         yield f"--population={self.name}"
@@ -127,6 +131,7 @@ class Load:
     allow_remote: bool = False
     eager: bool = False
     watch_pids: Sequence[int] = ()
+    processes: int | None = None
 
     def arguments(self) -> Iterator[str]:
         yield from _flags(self, skip={"populations", "watch_pids"})

@@ -31,6 +31,11 @@ static inline int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+static inline int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* SplitMix64: one state gives 2^64 values before any repeats. */
 uint64_t random_next(uint64_t *state);
 /* In [0, 1). */

@@ -24,7 +24,7 @@ static void prepare_tls(struct connection_owner *owner, const struct population_
              host, settings->port);
 
     const char *cause = NULL;
-    SSL *trial = tls_open(&owner->tls);
+    SSL *trial = tls_open(&owner->tls, NULL);
     if (tls_handshake(trial, &cause) == TLS_ENDED)
         reject_population(settings, "no client hello can be made of these settings: %s", cause);
     buffer_append(&owner->hello, connection_output.data,
@@ -64,6 +64,7 @@ void connection_free(struct connection *connection)
 {
     event_free(connection->readable);
     event_free(connection->writable);
+    SSL_SESSION_free(connection->ticket);
     free(connection->pipeline.in_flight.slots);
     free(connection);
 }
@@ -150,13 +151,28 @@ static bool flush(struct connection *connection)
     return true;
 }
 
+static bool write_requests(struct connection *connection)
+{
+    bool record_per_query = connection->pipeline.exchange->settings->record_per_query;
+    for (bool asked = true; asked;) {
+        if (!doh_write(&connection->doh, &plain_output, &asked))
+            return false;
+        if (asked && !record_per_query)
+            continue;
+        if (!tls_write(connection->ssl, plain_output.data, plain_output.size))
+            return false;
+        plain_output.size = 0;
+    }
+    return true;
+}
+
 static bool write_queries(struct connection *connection)
 {
     const struct population_settings *settings = connection->pipeline.exchange->settings;
     struct buffer *out = connection->ssl ? &plain_output : &connection_output;
     plain_output.size = 0;
     if (connection->doh.session)
-        return doh_write(&connection->doh, out) && tls_write(connection->ssl, out->data, out->size);
+        return write_requests(connection);
 
     for (struct query *query; (query = exchange_next_to_send(&connection->pipeline));) {
         uint8_t *frame = buffer_reserve(out, 2 + MAX_QUERY);
@@ -366,7 +382,7 @@ void connection_open(struct connection *connection)
     struct exchange *exchange = connection->pipeline.exchange;
     const struct population_settings *settings = exchange->settings;
     connection->state = CONNECTION_CONNECTING;
-    connection->heard_from = false;
+    connection->heard_from = connection->pipeline.has_answered = false;
     int error = connect_socket(connection);
     if (error) {
         connection_fail(connection, error);
@@ -375,7 +391,8 @@ void connection_open(struct connection *connection)
     } else if (uses_tls(settings) && !stalls(settings)) {
         /* On loopback the connection is up by now, so the hello need not wait for an event. */
         connection->state = CONNECTION_HANDSHAKING;
-        connection->ssl = tls_open(&connection->owner->tls);
+        connection->ssl = tls_open(&connection->owner->tls,
+                                   settings->mode == MODE_REPLAY ? &connection->ticket : NULL);
         if (settings->key_updates)
             key_updates_attach(&connection->key_updates, connection->ssl,
                                (size_t)settings->key_updates);

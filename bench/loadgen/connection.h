@@ -43,6 +43,7 @@ struct connection {
     int fd;
     struct event *readable, *writable;
     SSL *ssl;
+    SSL_SESSION *ticket; /* of a replayed client, which shares it with nobody */
     struct doh doh;
     struct key_updates key_updates;
     struct buffer unsent;  /* what the kernel did not take */
@@ -51,12 +52,12 @@ struct connection {
 
     /* The owner's notes. */
     struct connection_list *list;
-    TAILQ_ENTRY(connection) in_list;
+    TAILQ_ENTRY(connection) in_list, in_idle;
     struct connection *next_to_serve;
-    bool needs_serving, single_query, awaited_by_setup;
+    bool needs_serving, single_query, awaited_by_setup, is_idle;
     int setup_attempts;
     uint64_t source_turn;
-    int64_t open_after, opened_at, ready_at;
+    int64_t open_after, opened_at, ready_at, idle_since;
 };
 
 /* Exits on a bad setting. */

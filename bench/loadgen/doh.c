@@ -178,22 +178,18 @@ static bool take_frames(nghttp2_session *session, struct buffer *out)
     return size == 0;
 }
 
-bool doh_write(struct doh *doh, struct buffer *out)
+bool doh_write(struct doh *doh, struct buffer *out, bool *asked)
 {
     nghttp2_session *session = doh->session;
     uint32_t streams =
         nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    if (!take_frames(session, out) ||
+        (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)))
+        return false;
+    bool has_room = doh->pipeline->in_flight.count < streams && !doh->told_to_go;
+    struct query *query = has_room ? exchange_next_to_send(doh->pipeline) : NULL;
+    *asked = query != NULL;
     /* Left alone, nghttp2 sends all headers before any body, and Knot Resolver resets those
      * streams. */
-    while (take_frames(session, out)) {
-        if (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session))
-            return false;
-        bool has_room = doh->pipeline->in_flight.count < streams && !doh->told_to_go;
-        struct query *query = has_room ? exchange_next_to_send(doh->pipeline) : NULL;
-        if (!query)
-            return true;
-        if (!submit(doh, query))
-            return false;
-    }
-    return false;
+    return !query || (submit(doh, query) && take_frames(session, out));
 }

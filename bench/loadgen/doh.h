@@ -15,6 +15,7 @@ void doh_open(struct doh *doh, struct pipeline *pipeline, const char *authority)
 void doh_close(struct doh *doh);
 /* Both say whether the session goes on. */
 bool doh_read(struct doh *doh, const uint8_t *data, size_t size);
-bool doh_write(struct doh *doh, struct buffer *out);
+/* Adds at most one query to the frames that are due, and says in `asked` whether it did. */
+bool doh_write(struct doh *doh, struct buffer *out, bool *asked);
 
 #endif

@@ -5,6 +5,10 @@
 void exchange_init(struct exchange *exchange, const struct population_settings *settings)
 {
     *exchange = (struct exchange){.settings = settings, .begin = NEVER, .end = NEVER};
+    /* An arrival takes the question of its own number, unless several arrivals ask each name. */
+    bool numbered = is_open_loop(settings) && settings->repeat == 1;
+    exchange->next_question = numbered ? 0 : settings->share;
+    exchange->question_step = numbered ? 1 : settings->shares;
     TAILQ_INIT(&exchange->outstanding);
     TAILQ_INIT(&exchange->spare_queries);
 }
@@ -27,13 +31,24 @@ static void next_question(struct exchange *exchange, struct question *question)
         *question = exchange->repeated;
         return;
     }
-    query_file_next(&exchange->questions, question);
+    do
+        query_file_next(&exchange->questions, question);
+    while (exchange->questions.taken <= exchange->next_question);
+    exchange->next_question = exchange->questions.taken - 1 + exchange->question_step;
     exchange->repeats_left = exchange->settings->repeat - 1;
     if (exchange->repeats_left > 0)
         exchange->repeated = *question;
 }
 
-void exchange_ask(struct pipeline *pipeline, int64_t due)
+static void put_in_line(struct query *query)
+{
+    query->sent = query->doh.status_ok = false;
+    query->doh.stream = 0;
+    query->doh.request_bytes_sent = query->doh.body.size = 0;
+    TAILQ_INSERT_TAIL(&query->pipeline->waiting, query, in_line);
+}
+
+struct query *exchange_ask(struct pipeline *pipeline, int64_t due)
 {
     struct exchange *exchange = pipeline->exchange;
     struct query *query = TAILQ_FIRST(&exchange->spare_queries);
@@ -43,14 +58,23 @@ void exchange_ask(struct pipeline *pipeline, int64_t due)
         query = must(calloc(1, sizeof *query));
     query->pipeline = pipeline;
     query->due = due;
-    query->sent = query->doh.status_ok = false;
-    query->doh.stream = 0;
-    query->doh.request_bytes_sent = query->doh.body.size = 0;
     next_question(exchange, &query->question);
     TAILQ_INSERT_TAIL(&exchange->outstanding, query, by_due);
-    TAILQ_INSERT_TAIL(&pipeline->waiting, query, in_line);
+    put_in_line(query);
     exchange->outstanding_count++;
     stats_count(&exchange->stats, due, QUERIES, 1);
+    return query;
+}
+
+void exchange_ask_again(struct pipeline *pipeline)
+{
+    for (size_t index = 0; pipeline->in_flight.count > 0; index++) {
+        struct query *query = pipeline->in_flight.slots[index];
+        if (query) {
+            query_table_remove(&pipeline->in_flight, query);
+            put_in_line(query);
+        }
+    }
 }
 
 void exchange_skip(struct exchange *exchange, int64_t due, enum counter outcome)
@@ -119,6 +143,7 @@ void exchange_on_answer(struct query *query, const uint8_t *message, size_t size
         [VERDICT_GOOD] = ANSWERED, [VERDICT_ERROR] = FAILED, [VERDICT_WRONG] = WRONG};
     struct exchange *exchange = query->pipeline->exchange;
     stats_count(&exchange->stats, exchange->now, RESPONSES, 1);
+    query->pipeline->has_answered = true;
     if (is_overdue(query)) {
         stats_count(&exchange->stats, exchange->now, UNMATCHED, 1);
         exchange_settle(query, TIMEOUTS);

@@ -14,6 +14,7 @@ struct exchange {
     int64_t begin, end; /* of its activity, warm-up included; NEVER during set-up */
     struct stats stats;
     struct query_file questions;
+    uint64_t next_question, question_step; /* those between are other processes' */
     struct question repeated;
     int repeats_left;
     int64_t recent_latency; /* a moving average */
@@ -28,7 +29,8 @@ struct pipeline {
     struct exchange *exchange;
     struct query_list waiting;
     struct query_table in_flight;
-    bool timed_out; /* the query that was settled last */
+    bool timed_out;    /* the query that was settled last */
+    bool has_answered; /* since its connection was opened */
     /* Set by a transport that must hear of each query that is settled. */
     void (*on_settled)(void *transport, struct query *query);
     void *transport;
@@ -38,7 +40,9 @@ void exchange_init(struct exchange *exchange, const struct population_settings *
 void exchange_release(struct exchange *exchange);
 
 /* Puts a new query in line. */
-void exchange_ask(struct pipeline *pipeline, int64_t due);
+struct query *exchange_ask(struct pipeline *pipeline, int64_t due);
+/* Puts the queries in flight back in line, for the next connection. */
+void exchange_ask_again(struct pipeline *pipeline);
 /* Counts a query that never reached a connection. */
 void exchange_skip(struct exchange *exchange, int64_t due, enum counter outcome);
 /* Gives a query that now counts as in flight, or NULL. */
@@ -50,7 +54,7 @@ void exchange_settle_all(struct pipeline *pipeline, enum counter outcome);
 
 static inline bool exchange_has_asked_all(const struct exchange *exchange)
 {
-    return exchange->settings->once && exchange->questions.taken == exchange->questions.count;
+    return exchange->settings->once && exchange->next_question >= exchange->questions.count;
 }
 
 static inline bool exchange_is_active(const struct exchange *exchange)

@@ -41,6 +41,28 @@ void histogram_add(struct histogram *histogram, int64_t duration)
     histogram->squared_deviations += distance * (value - histogram->mean_us);
 }
 
+void histogram_merge(struct histogram *histogram, const struct histogram *other)
+{
+    if (other->count == 0)
+        return;
+    if (!histogram->buckets) {
+        histogram->buckets = must(calloc(HISTOGRAM_BUCKETS, sizeof *histogram->buckets));
+        histogram->min_us = other->min_us;
+    }
+    for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        histogram->buckets[bucket] += other->buckets[bucket];
+    histogram->min_us = fmin(histogram->min_us, other->min_us);
+    histogram->max_us = fmax(histogram->max_us, other->max_us);
+
+    /* Chan's formula: the distance between the two means adds to the deviation. */
+    double distance = other->mean_us - histogram->mean_us;
+    double weight = (double)other->count / (double)(histogram->count + other->count);
+    histogram->squared_deviations +=
+        other->squared_deviations + distance * distance * weight * (double)histogram->count;
+    histogram->mean_us += distance * weight;
+    histogram->count += other->count;
+}
+
 double histogram_stddev_us(const struct histogram *histogram)
 {
     if (histogram->count < 2)

@@ -17,6 +17,7 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, int64_t duration);
+void histogram_merge(struct histogram *histogram, const struct histogram *other);
 double histogram_stddev_us(const struct histogram *histogram);
 /* A bucket ends where the next begins. */
 uint64_t histogram_bucket_start_us(size_t bucket);

@@ -1,4 +1,5 @@
 /* adtls-loadgen: plays populations of DNS clients against a server. See docs/loadgen.md. */
+#include "merge.h"
 #include "report.h"
 #include "settings_complete.h"
 
@@ -12,9 +13,10 @@ enum {
 
 static void claim_descriptors(const struct settings *settings)
 {
-    rlim_t needed = OTHER_DESCRIPTORS + settings->population_count;
+    rlim_t needed =
+        OTHER_DESCRIPTORS + settings->population_count + (rlim_t)settings->processes - 1;
     for (size_t index = 0; index < settings->population_count; index++)
-        needed += (rlim_t)settings->populations[index].connections;
+        needed += (rlim_t)settings->populations[index].own_connections;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         die(EXIT_FAILURE, "getrlimit: %s", strerror(errno));
@@ -32,23 +34,43 @@ static void pin(const cpu_set_t *cpus)
         die(EXIT_BAD_INPUT, "--cpu: this process may use none of these CPUs");
 }
 
+static void lead(struct run *run)
+{
+    const char *path = run->settings->output;
+    FILE *out = path ? fopen(path, "w") : stdout;
+    if (!out)
+        die(EXIT_BAD_INPUT, "--output %s: %s", path, strerror(errno));
+    run_to_end(run);
+    for (size_t number = 1; number < run->team->size; number++)
+        merge_receive(run->team->followers[number].link, run);
+    report_write(out, run);
+    if (ferror(out) || fclose(out) != 0)
+        die(EXIT_FAILURE, "cannot write the result: %s", strerror(errno));
+}
+
+static void follow(struct run *run)
+{
+    run_to_end(run);
+    merge_send(run->team->leader, run);
+}
+
 int main(int argc, char **argv)
 {
     static struct settings settings;
+    static struct team team;
     static struct run run;
     settings_parse(&settings, argc, argv);
     settings_complete(&settings);
-    claim_descriptors(&settings);
     pin(&settings.cpus);
-    run_init(&run, &settings);
-    FILE *out = settings.output ? fopen(settings.output, "w") : stdout;
-    if (!out)
-        die(EXIT_BAD_INPUT, "--output %s: %s", settings.output, strerror(errno));
-
-    run_to_end(&run);
-    report_write(out, &run);
-    if (ferror(out) || fclose(out) != 0)
-        die(EXIT_FAILURE, "cannot write the result: %s", strerror(errno));
+    team_form(&team, (size_t)settings.processes);
+    settings_take_share(&settings, team.number);
+    claim_descriptors(&settings);
+    run_init(&run, &settings, &team);
+    if (team.leader)
+        follow(&run);
+    else
+        lead(&run);
+    team_part(&team);
     run_release(&run);
     return EXIT_SUCCESS;
 }

@@ -22,14 +22,14 @@ enum {
     FOREIGN_RECORD = 1, /* in place of a hash, so that no sum matches */
 };
 
-static uint8_t *write_opt(const uint8_t *message, uint8_t *at,
+static uint8_t *write_opt(const uint8_t *message, uint8_t *at, bool dnssec_ok,
                           const struct population_settings *settings)
 {
     *at++ = 0;
     at = write_u16(at, LDNS_RR_TYPE_OPT);
     at = write_u16(at, UDP_PAYLOAD);
     at = write_u16(at, 0);
-    at = write_u16(at, settings->dnssec_ok ? FLAG_DO : 0);
+    at = write_u16(at, dnssec_ok ? FLAG_DO : 0);
     if (!settings->padding)
         return write_u16(at, 0);
 
@@ -46,16 +46,19 @@ static uint8_t *write_opt(const uint8_t *message, uint8_t *at,
 size_t message_write(uint8_t *out, uint16_t id, const struct question *question,
                      const struct population_settings *settings)
 {
+    bool checking_disabled = settings->checking_disabled || question->flags.checking_disabled;
+    bool dnssec_ok = settings->dnssec_ok || question->flags.dnssec_ok;
+    /* Padding and DO need the OPT record. */
+    bool edns = !settings->no_edns && (!question->flags.no_edns || settings->padding || dnssec_ok);
     uint8_t *at = write_u16(out, id);
-    at = write_u16(at, (settings->no_recursion ? 0 : FLAG_RD) |
-                           (settings->checking_disabled ? FLAG_CD : 0));
+    at = write_u16(at, (settings->no_recursion ? 0 : FLAG_RD) | (checking_disabled ? FLAG_CD : 0));
     at = write_u16(at, 1);
     at = write_u16(at, 0);
     at = write_u16(at, 0);
-    at = write_u16(at, settings->no_edns ? 0 : 1);
+    at = write_u16(at, edns);
     at = mempcpy(at, question->wire, question->size);
-    if (!settings->no_edns)
-        at = write_opt(out, at, settings);
+    if (edns)
+        at = write_opt(out, at, dnssec_ok, settings);
     return (size_t)(at - out);
 }
 

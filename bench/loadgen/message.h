@@ -12,8 +12,14 @@ enum {
     RCODES = 32, /* the last stands for all higher ones */
 };
 
+/* What one query sets, beyond its population's flags. */
+struct query_flags {
+    bool dnssec_ok, checking_disabled, no_edns;
+};
+
 struct question {
     uint16_t size;
+    struct query_flags flags;
     uint8_t wire[MAX_QUESTION];
 };
 

@@ -2,30 +2,7 @@
 #ifndef LOADGEN_POPULATION_H
 #define LOADGEN_POPULATION_H
 
-#include "connection.h"
-
-struct population {
-    struct exchange exchange;
-    struct connection_owner owner;
-    int64_t lag_limit;
-    uint64_t random;
-
-    struct arrivals arrivals;
-    int64_t next_due;
-    bool started;
-
-    struct connection **connections; /* in a fixed set, the set comes first */
-    size_t connection_count, connection_capacity;
-    /* Each connection is in one of these, and each is in the order of joining. */
-    struct connection_list to_open, opening, ready, spare;
-    size_t opening_count, ready_count;
-    struct connection *to_serve;
-    uint64_t next_source_turn;
-
-    struct connection *ticket_fetcher; /* gets resuming clients their first ticket */
-    size_t setup_awaited;
-    bool setup_failed;
-};
+#include "population_state.h"
 
 void population_init(struct population *population, const struct population_settings *settings,
                      const struct settings *run, const struct window *window,

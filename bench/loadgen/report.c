@@ -146,8 +146,7 @@ static void put_fell_behind(struct adtls_json *json, const struct run *run)
     }
     const struct usage *first = run->edges, *last = &run->edges[run->edge_count - 1];
     double length = (double)(run->window.end - run->window.start);
-    double busy =
-        share_of((double)(last->own - first->own + last->own_waiting - first->own_waiting), length);
+    double busy = share_of((double)run->busy, length);
     double stalled = share_of((double)run->stalled, length);
     double server_busy =
         share_of((double)(last->watched - first->watched), length * CPU_COUNT(&run->watched_cpus));
@@ -167,7 +166,8 @@ static void put_cpu(struct adtls_json *json, const struct run *run, size_t bins)
 {
     const struct usage *edges = run->edges;
     bool watched = run->settings->watched_count > 0 && !run->watched_ended;
-    put_seconds(json, "cpu_seconds", edges[bins].own - edges[0].own);
+    put_seconds(json, "cpu_seconds", run->cpu_time);
+    adtls_json_count(json, "processes", run->team->size);
     if (watched)
         put_seconds(json, "watched_cpu_seconds", edges[bins].watched - edges[0].watched);
     else

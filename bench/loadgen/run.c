@@ -33,7 +33,7 @@ static struct timespec to_timespec(int64_t time)
 
 static void announce(const struct run *run, const char *event, int64_t time)
 {
-    if (run->settings->events) {
+    if (run->settings->events && !run->team->leader) {
         printf("%s %.9f\n", event, to_seconds(time));
         fflush(stdout);
     }
@@ -120,11 +120,16 @@ static void end_setup_if_due(struct run *run, int64_t now)
         waiting |= run->populations[index].setup_awaited > 0;
         failed |= run->populations[index].setup_failed;
     }
-    if (waiting && now - run->began < settings->setup_timeout && !stop_requested)
+    bool over = (!waiting && team_reach(run->team, STAGE_SET_UP)) ||
+                now - run->began >= settings->setup_timeout || stop_requested;
+    /* The other processes learn of it at their next tick. */
+    int64_t notice = run->team->size > 1 ? 2 * LONGEST_SLEEP : 0;
+    int64_t begin = team_agree_on_begin(run->team, over ? now + notice : NEVER);
+    if (begin == NEVER)
         return;
     run->setup_complete = !waiting && !failed;
     run->setup_time = now - run->began;
-    run->window.start = now + settings->warmup;
+    run->window.start = begin + settings->warmup;
     run->window.end = run->window.start + settings->seconds;
     for (size_t index = 0; index < settings->population_count; index++)
         population_schedule(&run->populations[index], settings->warmup);
@@ -175,7 +180,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     if (run->window.start == NEVER)
         end_setup_if_due(run, now);
     note_stall(run, now);
-    if (stop_requested || all_was_asked_once(run)) {
+    if (stop_requested || (all_was_asked_once(run) && team_reach(run->team, STAGE_ASKED_ALL))) {
         run->interrupted = stop_requested;
         end_early(run, now);
         return;
@@ -225,9 +230,10 @@ static void loop(struct run *run)
     }
 }
 
-void run_init(struct run *run, const struct settings *settings)
+void run_init(struct run *run, const struct settings *settings, struct team *team)
 {
     *run = (struct run){
+        .team = team,
         .settings = settings,
         .events = must(event_base_new()),
         .populations = must(calloc(settings->population_count, sizeof *run->populations)),
@@ -253,9 +259,13 @@ void run_init(struct run *run, const struct settings *settings)
 
 void run_to_end(struct run *run)
 {
-    const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    const struct sigaction stop = {.sa_handler = request_stop,
+                                   .sa_flags = SA_RESTART | SA_NOCLDSTOP};
     sigaction(SIGINT, &stop, NULL);
     sigaction(SIGTERM, &stop, NULL);
+    if (run->team->size > 1) /* no follower ends before the leader, unless it fails */
+        sigaction(SIGCHLD, &stop, NULL);
+    team_begin(run->team);
     struct event *tick =
         must(event_new(run->events, run->timer, EV_READ | EV_PERSIST, on_tick, run));
     run->began = clock_now();
@@ -267,6 +277,11 @@ void run_to_end(struct run *run)
         die(EXIT_FAILURE, "cannot watch the timer: %s", strerror(errno));
     loop(run);
     event_free(tick);
+    if (run->interrupted)
+        team_stop(run->team);
+    const struct usage *first = run->edges, *last = &run->edges[run->edge_count - 1];
+    run->cpu_time = last->own - first->own;
+    run->busy = run->cpu_time + last->own_waiting - first->own_waiting;
     for (size_t index = 0; index < run->settings->population_count; index++)
         population_finish(&run->populations[index]);
 }

@@ -3,6 +3,7 @@
 #define LOADGEN_RUN_H
 
 #include "population.h"
+#include "team.h"
 
 #include <time.h>
 
@@ -15,6 +16,7 @@ struct usage {
 
 struct run {
     const struct settings *settings;
+    struct team *team;
     struct event_base *events;
     struct population *populations;
     struct window window;
@@ -22,7 +24,8 @@ struct run {
     int64_t tick_due;
     int64_t began, setup_time;
     bool setup_complete, interrupted, done;
-    int64_t stalled; /* time in the window for which ticks were overdue */
+    int64_t stalled;        /* time in the window for which ticks were overdue */
+    int64_t cpu_time, busy; /* in the window; `busy` includes the wait for a CPU */
 
     clockid_t watched_clocks[MAX_WATCHED];
     cpu_set_t watched_cpus; /* on which they may run */
@@ -32,7 +35,7 @@ struct run {
 };
 
 /* Reads all input, and exits if any is bad. Sends nothing. */
-void run_init(struct run *run, const struct settings *settings);
+void run_init(struct run *run, const struct settings *settings, struct team *team);
 void run_to_end(struct run *run);
 void run_release(struct run *run);
 

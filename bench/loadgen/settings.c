@@ -13,8 +13,8 @@
 #define MAX_RATE 1e7
 
 const char *const transport_names[] = {"udp", "tcp", "dot", "doh", NULL};
-const char *const mode_names[] = {"persistent", "per-query",  "idle",       "hoard",
-                                  "silent",     "half-hello", "full-hello", NULL};
+const char *const mode_names[] = {"persistent", "per-query",  "idle",   "hoard", "silent",
+                                  "half-hello", "full-hello", "replay", NULL};
 static const char *const tls_version_names[] = {"either", "1.2", "1.3", NULL};
 
 enum kind {
@@ -56,6 +56,7 @@ static const struct flag flags[] = {
     {"lag-limit", TIME, RUN(lag_limit), RANGE(0.0001, 60), "an arrival this late is behind (0.02)"},
     {"seed", SEED, RUN(seed), ANY, "fixes the arrival times (1)"},
     {"cpu", CPU, RUN(cpus), RANGE(0, CPU_SETSIZE - 1), "pin to this CPU; may be repeated"},
+    {"processes", WHOLE, RUN(processes), RANGE(1, MAX_PROCESSES), "that share the load (1)"},
     {"watch-pid", PID, RUN(watched), RANGE(1, INT_MAX), "record its CPU time; may be repeated"},
     {"output", TEXT, RUN(output), ANY, "file for the JSON (standard output)"},
     {"events", SWITCH, RUN(events), ANY, "print when the window opens and closes"},
@@ -68,10 +69,12 @@ static const struct flag flags[] = {
     {"transport", CHOICE, EACH(transport), ONE_OF(transport_names), "(dot)"},
     {"mode", CHOICE, EACH(mode), ONE_OF(mode_names), "(persistent)"},
     {"queries", TEXT, EACH(queries), ANY, "file of 'name type' lines"},
+    {"timing", TEXT, EACH(timing), ANY, "replay: file of 'seconds client' lines"},
+    {"idle-timeout", TIME, EACH(idle_timeout), RANGE(0, MAX_SECONDS), "replay: then close (10)"},
     {"once", SWITCH, EACH(once), ANY, "ask each query once; the window ends with the last"},
     {"repeat", WHOLE, EACH(repeat), RANGE(1, 1000), "ask each name this often in a row (1)"},
     {"latencies", TEXT, EACH(latencies), ANY, "file for each answer's latency, in microseconds"},
-    {"connections", WHOLE, EACH(connections), RANGE(1, 1000000), "how many (1; hoard: 10000)"},
+    {"connections", WHOLE, EACH(connections), RANGE(1, MAX_CLIENTS), "how many (1; hoard: 10000)"},
     {"in-flight", WHOLE, EACH(in_flight), RANGE(1, MAX_IN_FLIGHT), "queries on one connection"},
     {"rate", REAL, EACH(rate), RANGE(0, MAX_RATE), "arrivals per second; opens the loop"},
     {"phase", PHASE, EACH(schedule), ANY, "SECONDS:RATE[:END_RATE]; may be repeated"},
@@ -96,7 +99,7 @@ static const struct flag flags[] = {
     {"expect-answers", TEXT, EACH(expect_answers), ANY, "file of the right answers"},
     {"resume", SWITCH, EACH(resume), ANY, "resume TLS sessions"},
     {"single-use-tickets", SWITCH, EACH(single_use_tickets), ANY, "use each ticket only once"},
-    {"record-per-query", SWITCH, EACH(record_per_query), ANY, "DoT: no shared TLS records"},
+    {"record-per-query", SWITCH, EACH(record_per_query), ANY, "no shared TLS records"},
     {"key-updates", WHOLE, EACH(key_updates), RANGE(1, 1e9), "idle: send so many TLS key updates"},
     {"tls-version", CHOICE, EACH(tls_version), ONE_OF(tls_version_names), "(either)"},
     {"suites", TEXT, EACH(suites), ANY, "TLS 1.3 suites, with colons"},
@@ -211,6 +214,7 @@ static void add_population(struct settings *settings, const char *name)
         .doh_path = "/dns-query",
         .doh_window = MAX_DOH_WINDOW,
         .repeat = 1,
+        .idle_timeout = -1,
     };
 }
 
@@ -286,6 +290,7 @@ void settings_parse(struct settings *settings, int argc, char **argv)
                                   .bin_seconds = SECOND,
                                   .setup_timeout = 60 * SECOND,
                                   .lag_limit = 20 * MILLISECOND,
+                                  .processes = 1,
                                   .seed = 1};
     for (int index = 1; index < argc; index++) {
         const struct flag *flag = find_flag(argv[index]);

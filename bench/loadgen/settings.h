@@ -11,6 +11,8 @@
 enum {
     MAX_POPULATIONS = 64,
     MAX_WATCHED = 64,
+    MAX_PROCESSES = 256,
+    MAX_CLIENTS = 1000000,
     MAX_BINS = 20000,
     MAX_IN_FLIGHT = 30000, /* under half of the 65,536 IDs, so a free one is always near */
     MAX_PADDING = 1024,
@@ -32,7 +34,8 @@ enum mode {
     MODE_HOARD,
     MODE_SILENT,
     MODE_HALF_HELLO,
-    MODE_FULL_HELLO
+    MODE_FULL_HELLO,
+    MODE_REPLAY
 };
 
 enum tls_version {
@@ -57,7 +60,8 @@ struct population_settings {
     bool dnssec_ok, checking_disabled, no_recursion, no_edns;
     bool resume, single_use_tickets, record_per_query, doh_get;
     bool once, never_read;
-    const char *latencies, *expect_answers;
+    const char *latencies, *expect_answers, *timing;
+    int64_t idle_timeout;
 
     /* Derived by settings_complete. */
     union address server;
@@ -65,6 +69,11 @@ struct population_settings {
     union address expected_address;
     uint32_t expected_rcodes; /* one bit each */
     struct answer_key answer_key;
+
+    /* Set by settings_take_share. Of the connections, arrivals or clients, this process plays those
+     * whose number leaves `share` when it is divided by `shares`: none, if `share` is too high. */
+    size_t share, shares;
+    size_t own_connections;
 };
 
 struct settings {
@@ -72,6 +81,7 @@ struct settings {
     uint64_t seed;
     const char *output;
     bool events, allow_remote, eager;
+    int processes;
     cpu_set_t cpus;
     int watched[MAX_WATCHED];
     size_t watched_count;
@@ -97,7 +107,12 @@ static inline bool uses_tls(const struct population_settings *population)
 
 static inline bool is_open_loop(const struct population_settings *population)
 {
-    return population->schedule.count > 0;
+    return population->schedule.count > 0 || population->mode == MODE_REPLAY;
+}
+
+static inline bool has_share(const struct population_settings *population)
+{
+    return population->share < population->shares;
 }
 
 /* Such clients take a slot and never finish a handshake. */
@@ -116,7 +131,7 @@ static inline bool accumulates(const struct population_settings *population)
 /* Each arrival is a new connection, not a query on one of a fixed set. */
 static inline bool connects_on_arrival(const struct population_settings *population)
 {
-    return is_open_loop(population) && population->mode != MODE_PERSISTENT;
+    return population->schedule.count > 0 && population->mode != MODE_PERSISTENT;
 }
 
 #endif

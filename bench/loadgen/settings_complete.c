@@ -6,14 +6,17 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#define DEFAULT_IDLE_TIMEOUT (10 * SECOND)
 enum {
     DEFAULT_HOARD = 10000
 };
 
 static void check_combinations(const struct population_settings *p)
 {
-    bool asks = p->mode == MODE_PERSISTENT || p->mode == MODE_PER_QUERY;
+    bool replays = p->mode == MODE_REPLAY;
+    bool asks = p->mode == MODE_PERSISTENT || p->mode == MODE_PER_QUERY || replays;
     bool paced = p->rate >= 0 || p->schedule.count > 0;
     bool tunes_tls = p->resume || p->tls_version || p->suites || p->ciphers || p->groups ||
                      p->signature_algorithms || p->ca_file;
@@ -23,6 +26,12 @@ static void check_combinations(const struct population_settings *p)
     } rules[] = {
         {!p->port, "--port is missing"},
         {asks && !p->queries, "--queries is missing"},
+        {replays && !p->timing, "--mode replay needs --timing"},
+        {!replays && (p->timing || p->idle_timeout >= 0),
+         "--timing and --idle-timeout need --mode replay"},
+        {replays && (paced || p->connections || p->repeat > 1 || p->no_reconnect),
+         "--timing says who asks when: drop --rate, --phase, --connections, --repeat and "
+         "--no-reconnect"},
         {p->rate >= 0 && p->schedule.count > 0, "give --rate or --phase, not both"},
         {p->mode == MODE_HOARD && !paced, "--mode hoard needs --rate or --phase"},
         {p->mode == MODE_FULL_HELLO && !(paced && uses_tls(p)),
@@ -32,7 +41,8 @@ static void check_combinations(const struct population_settings *p)
          "with a rate, --mode per-query opens as many connections as it needs: drop --connections"},
         {p->once && (paced || p->mode != MODE_PERSISTENT),
          "--once needs --mode persistent, and no rate"},
-        {p->in_flight > 1 && p->mode != MODE_PERSISTENT, "--in-flight needs --mode persistent"},
+        {p->in_flight > 1 && p->mode != MODE_PERSISTENT && !replays,
+         "--in-flight needs --mode persistent or replay"},
         {p->transport == TRANSPORT_UDP && !asks, "this mode needs connections, and UDP has none"},
         {p->fast_open && (p->transport == TRANSPORT_UDP || stalls(p) || !p->queries),
          "--fast-open needs TCP connections that carry queries"},
@@ -93,12 +103,20 @@ static void resolve_rcodes(struct population_settings *p)
     free(list);
 }
 
+static bool is_pipe(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 static void complete_population(struct population_settings *p, const struct settings *settings)
 {
     check_combinations(p);
     if (p->start >= settings->seconds)
         reject_population(p, "--start is not within the window of %g s",
                           to_seconds(settings->seconds));
+    if (settings->processes > 1 && (is_pipe(p->queries) || is_pipe(p->timing)))
+        reject_population(p, "each of the --processes reads the input, so it cannot be a pipe");
     if (p->once && settings->warmup > 0)
         reject_population(p, "--once takes no --warmup, whose queries would not be counted");
     resolve_addresses(p, settings->allow_remote);
@@ -112,7 +130,9 @@ static void complete_population(struct population_settings *p, const struct sett
                      (struct phase){to_seconds(p->stop - p->start), p->rate, p->rate});
     if (!p->connections && accumulates(p))
         p->connections = DEFAULT_HOARD;
-    if (!p->connections && !connects_on_arrival(p))
+    if (p->idle_timeout < 0)
+        p->idle_timeout = DEFAULT_IDLE_TIMEOUT;
+    if (!p->connections && !connects_on_arrival(p) && p->mode != MODE_REPLAY)
         p->connections = 1;
     if (!p->in_flight)
         p->in_flight = is_open_loop(p) ? MAX_IN_FLIGHT : 1;
@@ -132,5 +152,19 @@ void settings_complete(struct settings *settings)
             if (strcmp(population->name, settings->populations[other].name) == 0)
                 reject_population(population, "the name is used twice");
         complete_population(population, settings);
+    }
+}
+
+void settings_take_share(struct settings *settings, size_t process)
+{
+    size_t processes = (size_t)settings->processes;
+    for (size_t index = 0; index < settings->population_count; index++) {
+        struct population_settings *p = &settings->populations[index];
+        size_t connections = (size_t)p->connections;
+        p->shares = connections && connections < processes ? connections : processes;
+        /* Each population begins at another process, so that small ones do not pile up. */
+        p->share = (process + index) % processes;
+        p->own_connections =
+            has_share(p) ? (connections + p->shares - 1 - p->share) / p->shares : 0;
     }
 }

@@ -6,5 +6,7 @@
 
 /* Exits with a message when the call is wrong. */
 void settings_complete(struct settings *settings);
+/* Says which part of each population the process with this number plays. */
+void settings_take_share(struct settings *settings, size_t process);
 
 #endif

@@ -1,6 +1,7 @@
 #include "stats.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,11 +37,15 @@ void stats_init(struct stats *stats, const struct window *window, size_t bin_cou
                             .last_error = ""};
 }
 
-void stats_log_latencies(struct stats *stats, const char *path)
+void stats_log_latencies(struct stats *stats, const char *path, bool shared)
 {
     stats->latencies = fopen(path, "w");
     if (!stats->latencies)
         die(EXIT_BAD_INPUT, "--latencies %s: %s", path, strerror(errno));
+    /* Whole lines are appended, so that those of several processes do not mix. */
+    if (shared && (fcntl(fileno(stats->latencies), F_SETFL, O_APPEND) != 0 ||
+                   setvbuf(stats->latencies, NULL, _IOLBF, 0) != 0))
+        die(EXIT_FAILURE, "--latencies %s: %s", path, strerror(errno));
 }
 
 void stats_release(struct stats *stats)
@@ -104,7 +109,7 @@ void stats_count_shortage(struct stats *stats, const char *cause, uint64_t amoun
     stats->last_shortage = cause;
 }
 
-void tally_add(struct tally *tally, const char *name)
+void tally_add(struct tally *tally, const char *name, uint64_t amount)
 {
     size_t index = 0;
     while (index < tally->size && strcmp(tally->entries[index].name, name) != 0)
@@ -116,5 +121,5 @@ void tally_add(struct tally *tally, const char *name)
         snprintf(tally->entries[index].name, sizeof tally->entries[index].name, "%s",
                  last ? "other" : name);
     }
-    tally->entries[index].count++;
+    tally->entries[index].count += amount;
 }

@@ -1,4 +1,4 @@
-/* What one population saw. docs/loadgen.md defines each count. */
+/* What one population saw. merge.c must know every field. docs/loadgen.md defines each count. */
 #ifndef LOADGEN_STATS_H
 #define LOADGEN_STATS_H
 
@@ -30,6 +30,10 @@ enum counter {
     FAST_OPENS,
     CLOSED_BY_SERVER,
     COUNTERS
+};
+
+enum {
+    MAX_CAUSE = 128
 };
 
 extern const char *const counter_names[COUNTERS];
@@ -66,6 +70,7 @@ struct stats {
     uint64_t late_arrivals;
     uint64_t shortages; /* of descriptors, ports or buffers, on our side */
     const char *last_shortage, *last_error;
+    char merged_shortage[MAX_CAUSE], merged_error[MAX_CAUSE]; /* hold another process's */
 };
 
 static inline bool window_holds(const struct window *window, int64_t time)
@@ -75,7 +80,7 @@ static inline bool window_holds(const struct window *window, int64_t time)
 
 void stats_init(struct stats *stats, const struct window *window, size_t bin_count);
 /* Exits if the file cannot be written, as stats_release does. */
-void stats_log_latencies(struct stats *stats, const char *path);
+void stats_log_latencies(struct stats *stats, const char *path, bool shared);
 void stats_release(struct stats *stats);
 
 /* These leave out what lies outside the window. */
@@ -85,6 +90,6 @@ void stats_count_answer(struct stats *stats, const struct answer *answer, int64_
 
 /* `cause` must outlive the run. */
 void stats_count_shortage(struct stats *stats, const char *cause, uint64_t amount);
-void tally_add(struct tally *tally, const char *name);
+void tally_add(struct tally *tally, const char *name, uint64_t amount);
 
 #endif

@@ -35,6 +35,12 @@ static long bio_control(BIO *bio, int command, long number, void *pointer)
 static int keep_ticket(SSL *ssl, SSL_SESSION *ticket)
 {
     struct tls_client *client = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
+    SSL_SESSION **own = client->settings->mode == MODE_REPLAY ? SSL_get_app_data(ssl) : NULL;
+    if (own) {
+        SSL_SESSION_free(*own);
+        *own = ticket;
+        return 1;
+    }
     client->newest_ticket = (client->newest_ticket + 1) % MAX_TICKETS;
     SSL_SESSION_free(client->tickets[client->newest_ticket]);
     client->tickets[client->newest_ticket] = ticket;
@@ -52,6 +58,15 @@ static SSL_SESSION *take_ticket(struct tls_client *client)
     client->tickets[client->newest_ticket] = NULL;
     client->newest_ticket = (client->newest_ticket + MAX_TICKETS - 1) % MAX_TICKETS;
     client->ticket_count--;
+    return ticket;
+}
+
+static SSL_SESSION *take_own_ticket(const struct tls_client *client, SSL_SESSION **own)
+{
+    SSL_SESSION *ticket = *own;
+    if (!client->settings->single_use_tickets)
+        return must(SSL_SESSION_dup(ticket));
+    *own = NULL;
     return ticket;
 }
 
@@ -118,7 +133,8 @@ void tls_client_init(struct tls_client *client, const struct population_settings
 
     SSL_CTX_set_app_data(context, client);
     SSL_CTX_set_read_ahead(context, 1);
-    if (settings->mode == MODE_IDLE || settings->mode == MODE_HOARD || settings->connections > 1000)
+    if (settings->mode == MODE_IDLE || settings->mode == MODE_HOARD ||
+        settings->mode == MODE_REPLAY || settings->connections > 1000)
         SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_min_proto_version(context, settings->tls_version == TLS_ONLY_1_3 ? TLS1_3_VERSION
                                                                                  : TLS1_2_VERSION);
@@ -148,7 +164,7 @@ void tls_client_release(struct tls_client *client)
     BIO_meth_free(client->method);
 }
 
-SSL *tls_open(struct tls_client *client)
+SSL *tls_open(struct tls_client *client, SSL_SESSION **own_ticket)
 {
     SSL *ssl = must(SSL_new(client->context));
     BIO *bio = must(BIO_new(client->method));
@@ -158,8 +174,10 @@ SSL *tls_open(struct tls_client *client)
     SSL_set_connect_state(ssl);
     if (client->settings->server_name)
         SSL_set_tlsext_host_name(ssl, client->settings->server_name);
-    if (client->ticket_count > 0) {
-        SSL_SESSION *ticket = take_ticket(client);
+    SSL_set_app_data(ssl, own_ticket);
+    if (own_ticket ? *own_ticket != NULL : client->ticket_count > 0) {
+        SSL_SESSION *ticket =
+            own_ticket ? take_own_ticket(client, own_ticket) : take_ticket(client);
         SSL_set_session(ssl, ticket);
         SSL_SESSION_free(ticket);
     }
@@ -232,11 +250,11 @@ bool tls_speaks_http2(const SSL *ssl)
 
 void tls_tally(SSL *ssl, struct stats *stats)
 {
-    tally_add(&stats->tls_versions, SSL_get_version(ssl));
-    tally_add(&stats->suites, SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl)));
+    tally_add(&stats->tls_versions, SSL_get_version(ssl), 1);
+    tally_add(&stats->suites, SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl)), 1);
     int group = (int)SSL_get_negotiated_group(ssl);
     const char *group_name = group ? SSL_group_to_name(ssl, group) : NULL;
-    tally_add(&stats->groups, group_name ? group_name : "none");
+    tally_add(&stats->groups, group_name ? group_name : "none", 1);
 
     int signature;
     if (SSL_session_reused(ssl) || !SSL_get_peer_signature_type_nid(ssl, &signature))
@@ -245,5 +263,5 @@ void tls_tally(SSL *ssl, struct stats *stats)
                        : signature == EVP_PKEY_RSA     ? "RSA"
                        : signature == EVP_PKEY_RSA_PSS ? "RSA-PSS"
                                                        : OBJ_nid2sn(signature);
-    tally_add(&stats->signatures, name ? name : "other");
+    tally_add(&stats->signatures, name ? name : "other", 1);
 }

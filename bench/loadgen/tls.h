@@ -32,7 +32,8 @@ void tls_client_init(struct tls_client *client, const struct population_settings
                      struct buffer *output);
 void tls_client_release(struct tls_client *client);
 
-SSL *tls_open(struct tls_client *client);
+/* With `own_ticket` the session neither takes from the ring nor adds to it. */
+SSL *tls_open(struct tls_client *client, SSL_SESSION **own_ticket);
 /* Says goodbye with close_notify if `notify` is set. */
 void tls_close(SSL *ssl, bool notify);
 

@@ -89,3 +89,20 @@ def test_certificates_of_two_servers_are_not_mixed_up(play, clients, tls_mock):
         result = play(clients(name="rsa", port=port, **fields), clients(name="ec", **fields))
     assert result.populations["rsa"].signatures == {"RSA-PSS": 30}
     assert result.populations["ec"].signatures == {"ECDSA": 30}
+
+
+@pytest.mark.parametrize("transport", ["dot", "doh"])
+@pytest.mark.parametrize(("apart", "expected"), [(True, [1] * 4), (False, [4])])
+def test_queries_share_a_record_unless_told_not_to(
+    seen, clients, tls_mock, transport, apart, expected
+):
+    records = []
+
+    def listen(tls, _reader):
+        while record := tls.recv(1 << 14):  # never more than one record
+            records.append(record.count(b"\4wild\4test"))
+
+    fields = {"in_flight": 4, "deadline": 0.4, "graceful_close": True, "record_per_query": apart}
+    with tls_mock(listen) as port:
+        seen(clients(transport, port=port, **fields), seconds=0.2)
+    assert list(filter(None, records)) == expected
