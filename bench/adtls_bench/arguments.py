@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from adtls_bench import packages
-from adtls_bench.scenario import MAX_ROUNDS, MAX_SECONDS, NAME_PATTERN
+from adtls_bench.scenario import MAX_GENERATOR_CORES, MAX_ROUNDS, MAX_SECONDS, NAME_PATTERN
 from adtls_bench.workload.options import parse_columns, parse_resolvers
 
 _Number = TypeVar("_Number", int, float)
@@ -83,6 +83,12 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--cases", metavar="A,B", type=_names, action="extend", help="only these cases")
     add("--rounds", metavar="N", type=_between(int, 1, MAX_ROUNDS), help="rounds of each case")
     add("--seconds", metavar="S", type=_between(float, 0.1, MAX_SECONDS), help="length of a sample")
+    add(
+        "--generator-cores",
+        metavar="N",
+        type=_between(int, 1, MAX_GENERATOR_CORES),
+        help="share the generator's load among so many processes",
+    )
     add("--no-namespace", action="store_true", help="use stub zones on the machine's own loopback")
     _add_read_options(parser)
 

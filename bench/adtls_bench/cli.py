@@ -119,6 +119,7 @@ def _run(options: argparse.Namespace) -> int:
         extra_servers=extra,
         ports={} if options.address else ports,
         allow_remote=options.allow_remote,
+        generator_cores=options.generator_cores,
     )
     planned = plan.make(*_read_scenario(options.scenario, options.size), choices)
     if options.trace and options.scenario != studies.READS_TRACES:
@@ -213,8 +214,8 @@ def _compare(options: argparse.Namespace) -> int:
         result, folder, status = _carry_out(_plan_for_builds(options), options)
         print(f"Result: {folder / store.FILE_NAME}", file=sys.stderr)
     else:
-        for flag in ("scenario", "queries", "cases", "rounds", "seconds"):
-            if getattr(options, flag):
+        for flag in ("scenario", "queries", "cases", "rounds", "seconds", "generator-cores"):
+            if getattr(options, flag.replace("-", "_")):
                 raise BenchError(f"--{flag} is for comparing builds, and these are stored results")
     from adtls_analysis import compare
     from adtls_analysis.pages import comparison as page
@@ -260,5 +261,6 @@ def _plan_for_builds(options: argparse.Namespace) -> plan.Plan:
         seconds=options.seconds,
         queries=options.queries,
         extra_servers=sides,
+        generator_cores=options.generator_cores,
     )
     return plan.make(name, scenario, choices)

@@ -26,6 +26,7 @@ class Choices:
     extra_servers: dict[str, Server] = field(default_factory=dict)
     ports: dict[str, int] = field(default_factory=dict)
     allow_remote: bool = False
+    generator_cores: int | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,9 @@ def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
     chosen = [case for case in scenario.case if not choices.cases or case.name in choices.cases]
     needed = {case.name for case in chosen} | {case.scale.case for case in chosen if case.scale}
     cases = [_adjusted(case, choices) for case in scenario.case if case.name in needed]
+    if choices.generator_cores and all(case.tool != "loadgen" for case in cases):
+        raise BenchError('--generator-cores needs a case with tool = "loadgen"')
+    cases = [_with_generator(case, scenario, choices) for case in cases]
     steps = list(_steps(scenario, cases, known, choices))
     if not steps:
         raise BenchError("none of the chosen cases runs on the chosen servers")
@@ -154,6 +158,19 @@ def _adjusted(case: Case, choices: Choices) -> Case:
         clients = [entry.model_copy(update={"workload": None}) for entry in case.clients]
         case = case.model_copy(update={"workload": own, "clients": clients})
     return _stretched(case, choices.seconds / case.duration) if choices.seconds else case
+
+
+def _with_generator(case: Case, scenario: Scenario, choices: Choices) -> Case:
+    if case.tool != "loadgen":
+        return case
+    clients = [
+        entry
+        if "record_per_query" in entry.model_fields_set or entry.transport == "udp"
+        else entry.model_copy(update={"record_per_query": scenario.record_per_query})
+        for entry in case.clients
+    ]
+    cores = choices.generator_cores or case.generator_cores
+    return case.model_copy(update={"clients": clients, "generator_cores": cores})
 
 
 def _stretched(case: Case, factor: float) -> Case:

@@ -44,6 +44,8 @@ class Sampler:
     def prepared(self, step: Step) -> Iterator[Job]:
         """Starts the server and fills its cache."""
         case, cores = step.case, Cores.split(self.available_cores, step.server.workers)
+        if step.server.address and case.generator_cores > len(cores.load):
+            cores = Cores(cores.server, self.available_cores)
         os.sched_setaffinity(0, cores.load)
         if cores.shared and not step.server.address:
             self.on_note(f"{case.name}: the server shared its cores with the load.")

@@ -19,6 +19,7 @@ VERSION = 1
 LOCAL_ZONE = "local.lab"  # held by the server under test, and not by NSD
 MAX_SECONDS = 3600
 MAX_ROUNDS = 200
+MAX_GENERATOR_CORES = 256
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
 LINE_PATTERN = r"^[^\x00\r\n]*$"
 
@@ -279,6 +280,7 @@ class Case(Table):
     optional: bool = False  # left out, with a note, where the machine cannot run it
     headline: list[str] = []
     targets: list[Target] = []
+    generator_cores: int = Field(default=1, ge=1, le=MAX_GENERATOR_CORES)
 
     @property
     def duration(self) -> float:
@@ -344,6 +346,8 @@ class Case(Table):
 
     def _check_dnsperf(self) -> None:
         clients = self.clients[0]
+        if self.generator_cores > 1:
+            raise ValueError('generator_cores needs tool = "loadgen"')
         if len(self.clients) > 1:
             raise ValueError(f'{self.tool} plays one population; several need tool = "loadgen"')
         if extra := sorted(clients.model_fields_set - _DNSPERF_KEYS):
@@ -404,6 +408,7 @@ class Scenario(Table):
     server: dict[Name, Server] = {}
     zone: list[Zone] = Field(default=[], max_length=100)
     case: list[Case] = Field(min_length=1, max_length=200)
+    record_per_query: bool = False  # for each population of the generator that does not say
 
     @property
     def zones(self) -> dict[str, Zone]:

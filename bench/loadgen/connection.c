@@ -151,6 +151,17 @@ static bool flush(struct connection *connection)
     return true;
 }
 
+/* A stub makes one system call for each query. What fails here, flush tries again and reports. */
+static void send_alone(struct connection *connection)
+{
+    ssize_t sent =
+        send(connection->fd, connection_output.data, connection_output.size, MSG_NOSIGNAL);
+    if (sent > 0) {
+        count(connection, BYTES_SENT, (size_t)sent);
+        buffer_drop_front(&connection_output, (size_t)sent);
+    }
+}
+
 static bool write_requests(struct connection *connection)
 {
     bool record_per_query = connection->pipeline.exchange->settings->record_per_query;
@@ -162,6 +173,8 @@ static bool write_requests(struct connection *connection)
         if (!tls_write(connection->ssl, plain_output.data, plain_output.size))
             return false;
         plain_output.size = 0;
+        if (asked)
+            send_alone(connection);
     }
     return true;
 }
@@ -182,6 +195,8 @@ static bool write_queries(struct connection *connection)
             out->size += 2 + size;
         else if (!tls_write(connection->ssl, frame, 2 + size))
             return false;
+        if (settings->record_per_query)
+            send_alone(connection);
     }
     return !connection->ssl || tls_write(connection->ssl, out->data, out->size);
 }

@@ -1,5 +1,6 @@
 """The command, with real servers and real load."""
 
+import json
 import os
 import signal
 import socket
@@ -287,3 +288,11 @@ def test_an_option_that_the_server_refuses_exits_2_with_its_words(tmp_path):
     done = bench("run", file, "--out", tmp_path / "out")
     assert (done.returncode, "no-such-option" in done.stderr) == (2, True), done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_generators_processes_share_one_load(tmp_path):
+    text = BRIEF.replace("rate = 200", "connections = 6, even_arrivals = true, rate = 200")
+    [sample] = run(tmp_path, text, "--generator-cores", 3).samples
+    assert json.loads(sample.raw["loadgen"])["processes"] == 3
+    assert sample.streams[0].answered == pytest.approx(60, abs=1)
+    assert sample.streams[0].counts["open_at_end"] == 6

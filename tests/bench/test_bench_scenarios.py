@@ -8,7 +8,7 @@ from bench_support import ROOT, scenario
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adtls_bench import plan, scenario_file
+from adtls_bench import plan, scenario_file, studies
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import Server
 
@@ -48,6 +48,32 @@ def test_each_built_in_scenario_can_be_planned(name):
     made = plan.make(name, scenario_file.read(scenario_file.find(name)), plan.Choices())
     assert made.scenario.description
     assert 0 < made.seconds < {"smoke": 15, "standard": 12 * 60}.get(name, 20 * 60)
+
+
+@pytest.mark.parametrize("name", [*scenario_file.built_in(), *studies.NAMES])
+def test_no_built_in_scenario_packs_queries_into_a_record(name):
+    if name in studies.NAMES:
+        read = studies.scenario(name, "tiny")
+    else:
+        read = scenario_file.read(scenario_file.find(name))
+    cases = [case for case in plan.make(name, read, plan.Choices()).cases if case.tool == "loadgen"]
+    assert all(c.record_per_query for case in cases for c in case.clients if c.transport != "udp")
+
+
+@pytest.mark.parametrize(
+    ("top", "own", "expected"),
+    [("", "true", [True, False]), ("record_per_query = true\n", "false", [False, True])],
+)
+def test_a_population_outranks_the_scenarios_choice_of_packing(tmp_path, top, own, expected):
+    text = top + CLEAN.replace("rate = 10", f"record_per_query = {own}")
+    assert [c.record_per_query for c in planned(tmp_path, text).cases[1].clients] == expected
+
+
+def test_only_the_generator_takes_more_cores(tmp_path):
+    text = CLEAN.replace('"first"', '"first"\ntool = "dnsperf"')
+    assert [c.generator_cores for c in planned(tmp_path, text, generator_cores=3).cases] == [1, 3]
+    with pytest.raises(BenchError, match="--generator-cores needs"):
+        planned(tmp_path, text, cases=["first"], generator_cores=3)
 
 
 def test_the_manuals_examples_are_valid(tmp_path):

@@ -31,6 +31,10 @@ def drive(job: Job) -> Measurement:
     if case.cooldown and not case.once:
         result = _first_part(result, case.duration)
     notes = [] if result.setup_complete else ["not every connection could be opened in time"]
+    if case.generator_cores > len(job.cpus):
+        notes.append(
+            f"the generator had {len(job.cpus)} of the {case.generator_cores} cores asked for"
+        )
     if behind:
         populations = {**result.populations, **_first_part(behind, case.duration).populations}
         result = dataclasses.replace(result, populations=populations)
@@ -68,6 +72,7 @@ def _load(job: Job, *, in_background: bool) -> loadgen.Load:
         seed=job.seed + (_BACKGROUND_SEEDS if in_background else 0),
         allow_remote=job.allow_remote,
         watch_pids=job.server.pids,
+        processes=case.generator_cores,
     )
 
 

@@ -23,7 +23,7 @@ NAMES = tuple(_BUILDERS)
 
 
 def scenario(name: str, size: Size) -> Scenario:
-    return _BUILDERS[name](size)
+    return _BUILDERS[name](size).model_copy(update={"record_per_query": True})
 
 
 def record(
