@@ -1,6 +1,6 @@
 #include "answer_key.h"
 
-#include "message.h"
+#include "dns.h"
 
 #include <errno.h>
 #include <ldns/ldns.h>

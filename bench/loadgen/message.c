@@ -264,23 +264,3 @@ struct answer message_judge(const uint8_t *message, size_t size, const struct qu
         answer.verdict = VERDICT_ERROR;
     return answer;
 }
-
-const char *rcode_name(int rcode)
-{
-    static char numbered[24];
-    const ldns_lookup_table *known = ldns_lookup_by_id(ldns_rcodes, rcode);
-    if (rcode == LDNS_RCODE_NOTIMPL) /* ldns departs from the registry's spelling */
-        return "NOTIMP";
-    if (known)
-        return known->name;
-    snprintf(numbered, sizeof numbered, "RCODE%d", rcode);
-    return numbered;
-}
-
-int rcode_from_name(const char *name)
-{
-    for (int rcode = 0; rcode < RCODES; rcode++)
-        if (strcasecmp(name, rcode_name(rcode)) == 0)
-            return rcode;
-    return -1;
-}

@@ -2,14 +2,13 @@
 #ifndef LOADGEN_MESSAGE_H
 #define LOADGEN_MESSAGE_H
 
+#include "dns.h"
 #include "settings.h"
 
 enum {
     DNS_HEADER = 12,
-    MAX_NAME = 255,
     MAX_QUESTION = MAX_NAME + 4,
     MAX_QUERY = DNS_HEADER + MAX_QUESTION + 15 + MAX_PADDING,
-    RCODES = 32, /* the last stands for all higher ones */
 };
 
 /* What one query sets, beyond its population's flags. */
@@ -40,10 +39,5 @@ size_t message_write(uint8_t *out, uint16_t id, const struct question *question,
                      const struct population_settings *settings);
 struct answer message_judge(const uint8_t *message, size_t size, const struct question *question,
                             const struct population_settings *settings);
-
-/* Valid until the next call. */
-const char *rcode_name(int rcode);
-/* Gives -1 for an unknown name. */
-int rcode_from_name(const char *name);
 
 #endif

@@ -1,6 +1,6 @@
 #include "settings_complete.h"
 
-#include "message.h"
+#include "dns.h"
 
 #include <errno.h>
 #include <math.h>
