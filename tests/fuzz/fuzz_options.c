@@ -3,6 +3,7 @@
 
 #include "fuzz.h"
 
+#include "options/options.h"
 #include "options/table.h"
 
 #define MOST_WORDS 3
