@@ -1,12 +1,14 @@
 """The verdict on two results, or on two servers that took turns in one run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from adtls_analysis import stats, summary, tables
 from adtls_analysis.errors import AnalysisError
-from adtls_analysis.metrics import describe, number
+from adtls_analysis.metrics import describe, number, title
 from adtls_analysis.model import Case, Result
+from adtls_analysis.pages import traffic
 
 Verdict = Literal[
     "better",
@@ -14,6 +16,7 @@ Verdict = Literal[
     "no difference shown",
     "no difference shown (too few rounds)",
     "limited by the generator",
+    "void: wrong answers",
 ]
 _MOST_ROWS_PRINTED = 12
 _HUGE_RATIO = 1e4  # only a zero before gives more
@@ -27,6 +30,13 @@ class Change:
     after: summary.Figure
     ratio: stats.Ratio
     headline: bool
+    title: str = ""
+    wrong_answers: int = 0  # that the server gave after, in this case
+
+    @property
+    def is_wrongness(self) -> bool:
+        """Needs no statistics: one wrong answer is enough."""
+        return self.after.key.rpartition(".")[2] == "wrong" and any(self.after.rounds.values())
 
     @property
     def loss(self) -> float:
@@ -36,13 +46,17 @@ class Change:
 
     @property
     def verdict(self) -> Verdict:
+        if self.is_wrongness:
+            return "worse"
         if self.before.generator_limited or self.after.generator_limited:
             return "limited by the generator"
         if self.ratio.interval is None:
             return "no difference shown (too few rounds)"
         if self.ratio.p_value > stats.ALPHA or self.loss == 0:
             return "no difference shown"
-        return "worse" if self.loss > 0 else "better"
+        if self.loss > 0:
+            return "worse"
+        return "void: wrong answers" if self.wrong_answers else "better"
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,7 @@ class Comparison:
     changes: list[Change]
     warnings: list[str]
     threshold_percent: float
+    inputs: Sequence[str] = ()  # what was read, in sentences
 
     @property
     def regressions(self) -> list[Change]:
@@ -58,10 +73,11 @@ class Comparison:
         Where the rounds are too few to reach that share, all of them agreeing is enough.
         """
         gates = [change for change in self.changes if change.headline]
-        return [
+        return [change for change in self.changes if change.is_wrongness] + [
             change
             for change in gates
             if change.verdict == "worse"
+            and not change.is_wrongness
             and change.loss * 100 > self.threshold_percent
             and change.ratio.p_value
             <= max(stats.ALPHA / len(gates), change.ratio.least_p_value * 1.001)
@@ -84,7 +100,7 @@ def stored(before: Result, after: Result, threshold_percent: float) -> Compariso
             f"the results of {before.scenario} and {after.scenario} have no case and server "
             "in common"
         )
-    return Comparison(changes, warnings, threshold_percent)
+    return Comparison(changes, warnings, threshold_percent, traffic.what_was_read(after))
 
 
 def interleaved(result: Result, before: str, after: str, threshold_percent: float) -> Comparison:
@@ -93,13 +109,15 @@ def interleaved(result: Result, before: str, after: str, threshold_percent: floa
     if not changes:
         raise AnalysisError("no round was finished by both builds")
     silences = [warning for case in result.cases for warning in _silence(case, *sides)]
-    return Comparison(changes, summary.caveats(result) + silences, threshold_percent)
+    warnings = summary.caveats(result) + silences
+    return Comparison(changes, warnings, threshold_percent, traffic.what_was_read(result))
 
 
 def _changes(
     case: Case, before: tuple[Result, str], after: tuple[Result, str], *, interleaved: bool
 ) -> list[Change]:
     changes = []
+    wrong = summary.wrong_answers(after[0], case.name, after[1])
     for key in summary.metric_keys(after[0], case):
         old = summary.figure(before[0], case.name, before[1], key)
         new = summary.figure(after[0], case.name, after[1], key)
@@ -115,7 +133,9 @@ def _changes(
             continue
         # A server that answers less can look cheaper and quicker, so that always counts.
         headline = key in case.headline or key == "answered_percent"
-        changes.append(Change(case.name, after[1], old, new, ratio, headline))
+        changes.append(
+            Change(case.name, after[1], old, new, ratio, headline, title(case, key), wrong)
+        )
     return changes
 
 
@@ -130,14 +150,14 @@ def _silence(case: Case, before: tuple[Result, str], after: tuple[Result, str]) 
 
 def _differences(before: Result, after: Result) -> list[str]:
     found = []
-    for title, old, new in (
+    for what, old, new in (
         ("machines", before.machine, after.machine),
         ("tools", before.tools, after.tools),
         ("labs", {"lab": before.lab}, {"lab": after.lab}),
         ("scenarios", {"name": before.scenario}, {"name": after.scenario}),
     ):
         found += [
-            f"the {title} differ in {key}: {old[key]} before, {new[key]} after"
+            f"the {what} differ in {key}: {old[key]} before, {new[key]} after"
             for key in old
             if key in new and old[key] != new[key]
         ]
@@ -182,12 +202,12 @@ def rows(comparison: Comparison, changes: list[Change]) -> list[list[str]]:
         ["case", "server", "metric", "before", "after", "ratio", "95% interval", "p", "verdict"]
     ]
     for change in changes:
-        metric, ratio = describe(change.after.key), change.ratio
+        ratio = change.ratio
         table.append(
             [
                 change.case,
                 change.server,
-                f"{metric.label} ({metric.unit})",
+                change.title or change.after.key,
                 change.before.text,
                 change.after.text,
                 _times(ratio.estimate),
@@ -211,6 +231,9 @@ def conclusion(comparison: Comparison) -> list[str]:
 
     def in_words(change: Change, direction: str) -> str:
         place = f"{change.case} on {change.server}" if several else change.case
+        if change.is_wrongness:
+            count = sum(change.after.rounds.values())
+            return f"{count:,.0f} wrong answer{'s' * (count > 1)} in {place}"
         size = f"{number(abs(change.loss) * 100)}% " if change.ratio.estimate < _HUGE_RATIO else ""
         return f"{describe(change.after.key).label} in {place} is {size}{direction}"
 
@@ -226,7 +249,8 @@ def conclusion(comparison: Comparison) -> list[str]:
 def render(comparison: Comparison, *, as_markdown: bool, everything: bool = False) -> str:
     """The rows that decide. Of many, only those that show a difference."""
     changes = comparison.changes if everything else deciding(comparison)
-    closing = [f"Warning: {caution}" for caution in cautions(comparison)] + conclusion(comparison)
+    closing = [*comparison.inputs, *(f"Warning: {caution}" for caution in cautions(comparison))]
+    closing += conclusion(comparison)
     if len(changes) > _MOST_ROWS_PRINTED and not everything:
         regressions = comparison.regressions
         moved = [c for c in changes if c.verdict in ("better", "worse") or c in regressions]

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from adtls_analysis.model import Interval, Sample, Stream
+from adtls_analysis.model import Case, Interval, Sample, Stream
 
 _MIN_CONNECTIONS_FOR_MEMORY = 1000  # with fewer, the allocator's steps hide the figure
 _NORMAL_LOSS = 0.01
 _NORMAL_MEDIAN_MS = 50.0
 _NORMAL_FOR_SECONDS = 1.0
+_LATENCIES = ("p50_ms", "p99_ms", "mean_ms")
 _PROTECTED_ZONES = "adtls.zones.protected"
 
 
@@ -29,6 +30,7 @@ SERVER_METRICS = {
     "rss_mb": Metric("resident memory", "MB", "lower", False),
     "kb_per_connection": Metric("memory per connection", "kB", "lower", False),
     "max_rate_per_s": Metric("highest rate", "queries/s", "higher"),
+    "max_clients": Metric("most clients", "clients", "higher"),
     "recovery_s": Metric("time to recover", "s", "lower"),
     # 0 where the sample ended first, which makes the time to recover a lower bound.
     "recovered_percent": Metric("recovered before the end", "%", "higher"),
@@ -65,6 +67,22 @@ def describe(key: str) -> Metric:
     metric = SERVER_METRICS.get(name) or STREAM_METRICS.get(name) or Metric(name, "", None)
     label = f"{stream}: {metric.label}" if stream else metric.label
     return Metric(label, metric.unit, metric.better, metric.needs_full_load)
+
+
+def title(case: Case, key: str) -> str:
+    """The label and the unit, and a warning where a latency leaves out the handshake."""
+    metric = describe(key)
+    return f"{metric.label} ({metric.unit}){', no handshake' * _lacks_handshake(case, key)}"
+
+
+def _lacks_handshake(case: Case, key: str) -> bool:
+    population, _, name = key.rpartition(".")
+    # The settings leave out what has its default.
+    for clients in case.settings.get("clients", [{}]):
+        if name in _LATENCIES and population in ("", clients.get("name", "clients")):
+            is_open = clients.get("mode", "persistent") == "persistent" and not clients.get("start")
+            return clients.get("transport") != "udp" and (is_open or "tool" in case.settings)
+    return False
 
 
 def possible_keys(streams: list[str]) -> list[str]:
@@ -110,6 +128,7 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
         "cpu_percent": _ratio(sample.cpu_seconds, sample.seconds, 100),
         "rss_mb": sample.rss_mb,
         "max_rate_per_s": sample.max_rate_per_s,
+        "max_clients": sample.max_clients,
         **_recovery(sample),
         "lift_s": _lift_seconds(sample),
     }

@@ -146,6 +146,7 @@ class Sample(Record):
     rss_before_mb: float | None = None
     rss_mb: float | None = None
     max_rate_per_s: float | None = None
+    max_clients: int | None = None
     upstream_queries: dict[str, int] = {}  # by lab zone
     upstream_nxdomains: dict[str, int] = {}  # those of them that were answered with NXDOMAIN
     wire_packets: int | None = None  # all that crossed the lab's loopback, upstream included
@@ -217,6 +218,21 @@ class Input(Record):
     responses: int = 0
     skipped: dict[str, int] = {}  # by cause
     notes: list[str] = []
+
+    @property
+    def sentence(self) -> str:
+        facts = [_counted(self.queries, "query", "queries"), _counted(self.names, "distinct name")]
+        if self.clients is not None:
+            facts.append(_counted(self.clients, "client"))
+        if self.responses:
+            facts.append(_counted(self.responses, "response"))
+        if self.seconds is not None:
+            facts.append(f"over {self.seconds:,.1f} s")
+        return f"Read {self.file} ({self.format}): {', '.join(facts)}."
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 class Result(Record):

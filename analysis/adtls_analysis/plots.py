@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from adtls_analysis import summary
 from adtls_analysis.histogram import Histogram
-from adtls_analysis.metrics import describe
+from adtls_analysis.metrics import title
 from adtls_analysis.model import LEVELS, Case, Interval, Result, Sample, Stream, Usage
 
 _KNOWN_COLOURS = {
@@ -69,7 +69,7 @@ def headline(result: Result, case: Case) -> Figure | None:
     rows = math.ceil(len(keys) / columns)
     figure = _figure(case, "medians, and each round", rows * (0.9 + 0.32 * len(servers)) + 0.4)
     for index, key in enumerate(keys):
-        axes, metric = figure.add_subplot(rows, columns, index + 1), describe(key)
+        axes = figure.add_subplot(rows, columns, index + 1)
         for row, server in enumerate(servers):
             if found := summary.figure(result, case.name, server, key):
                 labelled_bar(axes, row, 0.85, found, colours(result)[server])
@@ -78,7 +78,7 @@ def headline(result: Result, case: Case) -> Figure | None:
         axes.set_xlim(0, axes.get_xlim()[1] * 1.3)
         axes.locator_params(axis="x", nbins=4)
         axes.xaxis.set_major_formatter(_PLAIN_NUMBERS)
-        axes.set_xlabel(f"{metric.label} ({metric.unit})")
+        axes.set_xlabel(title(case, key).replace(", no ", ",\nno "))
         axes.spines[["top", "right"]].set_visible(False)
     return figure
 
@@ -247,9 +247,9 @@ def latency_cdf(result: Result, case: Case) -> Figure | None:
     return figure
 
 
-def _figure(case: Case, title: str, height: float) -> Figure:
+def _figure(case: Case, subject: str, height: float) -> Figure:
     figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
-    figure.suptitle(f"{case.name}: {title}")
+    figure.suptitle(f"{case.name}: {subject}")
     return figure
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adtls_analysis import export, plots, studies, summary, tables
-from adtls_analysis.metrics import describe
+from adtls_analysis.metrics import title
 from adtls_analysis.model import Case, Result
-from adtls_analysis.pages import opening, output, surge
+from adtls_analysis.pages import opening, output, surge, traffic
 
 _PLOTS = {
     "headline": plots.headline,
@@ -38,13 +38,14 @@ def write(result: Result, folder: Path) -> list[Path]:
         figures=figures,
         colours=plots.colours(result),
         summary=summary,
-        describe=describe,
+        title=title,
+        traffic=traffic,
     )
     return [*figures, *(path for paths in pictures.values() for path in paths)]
 
 
 def text(result: Result, *, as_markdown: bool = False) -> str:
-    """The headline figures, the targets and the caveats."""
+    """The headline figures, the targets, the responses and the caveats."""
     table = tables.markdown if as_markdown else tables.plain
     escape = tables.markdown_text if as_markdown else tables.printable
     servers = _servers_run(result)
@@ -53,14 +54,15 @@ def text(result: Result, *, as_markdown: bool = False) -> str:
         for key in case.headline:
             figures = [summary.figure(result, case.name, server, key) for server in servers]
             if any(figures):
-                title = f"{describe(key).label} ({describe(key).unit})"
-                rows.append([case.name, title, *(f.text if f else "" for f in figures)])
+                rows.append([case.name, title(case, key), *(f.text if f else "" for f in figures)])
     account = studies.account(result)
     parts = account.text(as_markdown=as_markdown) if account else [table(rows)]
     if checks := summary.checks(result):
         body = [[check.case, check.claim, check.measured, check.outcome] for check in checks]
         parts.append(table([["case", "target", "measured", "outcome"], *body]))
-    if notes := summary.caveats(result):
+    if (unusual := traffic.unusual_responses(result)) and not account:
+        parts.append(table([traffic.RESPONSES_HEAD, *unusual]))
+    if notes := [*traffic.what_was_read(result), *summary.caveats(result)]:
         parts.append("\n".join(f"- {escape(note)}" for note in notes))
     return "\n\n".join(parts)
 

@@ -72,6 +72,10 @@ def ratio(of: Figure, to: Figure) -> float:
     )
 
 
+def wrong_answers(result: Result, case: str, server: str) -> int:
+    return sum(x.all_wrong for sample in result.samples_of(case, server) for x in sample.streams)
+
+
 def typical_sample(result: Result, case: Case, server: str) -> Sample:
     """The round in the middle, by the case's first metric."""
     samples = result.samples_of(case.name, server)
@@ -161,8 +165,8 @@ def _troubles(case: Case, samples: list[Sample]) -> Iterator[tuple[str, str]]:
             "The load was limited by the generator, so a figure with † is not the server's limit",
             rounds + limited[0].generator_limited[0],
         )
-    if wrong := sum(stream.wrong for stream in streams):
-        yield "Some answers were wrong", f"{wrong:,}"
+    if wrong := sum(stream.all_wrong for stream in streams):
+        yield "Some answers were wrong, so the speed of that server means nothing", f"{wrong:,}"
     if odd := sum(stream.impossible for stream in streams):
         yield "Answers with an impossible latency count as answered, and in no latency", f"{odd:,}"
     if late := sum(sample.metrics.get("recovered_percent") == 0 for sample in samples):

@@ -3,10 +3,11 @@
 import math
 import re
 
+import pytest
 from bench_support import bench, made_result, made_sample
 
 from adtls_analysis import compare, metrics, plots, report, store, summary
-from adtls_analysis.model import Case, Reading
+from adtls_analysis.model import Case, Input, Reading, Recheck
 from adtls_analysis.pages import comparison, opening
 
 COSTS = [20.0, 20.4, 19.8, 20.2, 20.1, 19.9]
@@ -54,6 +55,62 @@ def test_of_many_deciding_rows_only_those_that_moved_are_printed():
     text = compare.render(compare.stored(before, after, 5), as_markdown=False)
     assert [line.split()[0] for line in text.splitlines() if re.match(r"case\d", line)] == ["case7"]
     assert "19 headline rows show no difference" in text
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"wrong": 1}, {"wrong_elsewhere": 1}, {"recheck": Recheck(answers=9, wrong=1, truncated=0)}],
+)
+@pytest.mark.parametrize("rounds", [1, 6])
+def test_one_wrong_answer_is_a_regression_whatever_the_speed(mistake, rounds):
+    result = made_result({"stock": COSTS[:rounds], "ours": HALF[:rounds]})
+    sample = result.samples[-1]
+    sample.streams[0] = sample.streams[0].model_copy(update=mistake)
+    sample.metrics = metrics.derive(sample)
+    found = compare.interleaved(result, "stock", "ours", 5)
+    assert [change.after.key for change in found.regressions] == ["wrong"]
+    assert "better" not in [change.verdict for change in found.changes]
+    assert "1 wrong answer in dot" in compare.render(found, as_markdown=False)
+    mended = compare.interleaved(result, "ours", "stock", 1000)
+    assert not mended.regressions
+    [finding] = summary.findings(result)
+    assert "ours gave wrong answers" in finding
+    assert "beats" not in finding
+
+
+def test_every_report_says_what_was_read_and_what_came_back(tmp_path):
+    skipped = {"bad lines": 3}
+    source = Input(file="<a>.log", format="log", queries=50, names=7, clients=2, skipped=skipped)
+    result = made_result({"ours": [20.0]}, inputs=[source])
+    stream = result.samples[0].streams[0]
+    stream.file, stream.passes, stream.checked = source.file, 20, True
+    stream.rcodes, stream.counts = {"NOERROR": 190, "NXDOMAIN": 810}, {"truncated": 4321}
+    pages = [page_of(result, tmp_path), report.text(result)]
+    comparison.write(compare.stored(result, result, 5), [("a", result), ("b", result)], tmp_path)
+    pages.append((tmp_path / "report.html").read_text())
+    for page in pages:
+        assert "50 queries, 7 distinct names, 2 clients. Skipped bad lines: 3." in page
+        assert "played it 20 times" in page
+        assert "NXDOMAIN 81%, NOERROR 19%" in page
+        assert "4,321" in page
+    assert "<a>" not in pages[0] + pages[2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_marked"),
+    [
+        ({}, True),
+        ({"clients": [{"mode": "per-query"}]}, False),
+        ({"clients": [{"mode": "everyday"}]}, False),
+        ({"tool": "dnsperf", "clients": [{"mode": "per-query"}]}, True),
+        ({"tool": "dnsperf", "clients": [{"transport": "udp"}]}, False),
+    ],
+)
+def test_a_latency_without_the_handshake_says_so_beside_the_figure(settings, is_marked):
+    result = made_result({"ours": [20.0]})
+    result.cases = [Case(name="dot", headline=["p99_ms", "answers_per_s"], settings=settings)]
+    _, latency, throughput, *_ = report.text(result).splitlines()
+    assert ("no handshake" in latency, "no handshake" in throughput) == (is_marked, False)
 
 
 def test_a_ratio_is_drawn_inside_its_interval():

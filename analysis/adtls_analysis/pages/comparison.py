@@ -13,7 +13,7 @@ from adtls_analysis import compare
 from adtls_analysis.compare import Change, Comparison
 from adtls_analysis.metrics import describe
 from adtls_analysis.model import Result
-from adtls_analysis.pages import output
+from adtls_analysis.pages import output, traffic
 from adtls_analysis.studies import charts
 
 _COLOURS = {"better": "#0a6b35", "worse": "#b3261e"}
@@ -39,6 +39,7 @@ def write(comparison: Comparison, sides: Sequence[tuple[str, Result]], folder: P
         deciding=compare.rows(comparison, deciding),
         everything=compare.rows(comparison, comparison.changes),
         pictures=pictures,
+        traffic=traffic,
         sides=dict(zip(("before", "after"), sides, strict=True)),
     )
 

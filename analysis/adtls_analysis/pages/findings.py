@@ -40,12 +40,17 @@ def _about(result: Result, case: Case) -> Iterator[str]:
     rivals = sorted(
         set(servers) - {subject}, key=lambda s: (s != result.baseline, servers.index(s))
     )
+    if mistaken := [s for s in servers if summary.wrong_answers(result, case.name, s)]:
+        yield f"{_joined(mistaken)} gave wrong answers, which no speed makes up for."
+        rivals = [server for server in rivals if server not in mistaken]
+        if subject in mistaken:
+            return
     if rivals:
         yield from _against(result, case, subject, rivals[0])
         yield from _beaten(result, case, subject, rivals[1:])
     else:
         yield from _headroom(result, case, subject)
-    if "max_rate_per_s" in case.headline:
+    if {"max_rate_per_s", "max_clients"} & set(case.headline):
         yield from _limit(result, case, subject)
     else:
         yield from _losses(result, case, [subject, *rivals[:1]])
@@ -132,14 +137,14 @@ def _limit(result: Result, case: Case, server: str) -> Iterator[str]:
     """Tells a full core from other limits, by the CPU that the rates past the limit took."""
     sample = summary.typical_sample(result, case, server)
     if sample.max_rate_per_s == 0:
-        yield f"{server} did not hold even the lowest rate that was tried."
+        yield f"{server} did not hold even the lowest load that was tried."
     elif sample.usage and not sample.generator_limited:
         workers = case.settings.get("setup", {}).get("workers")
         workers = workers or case.settings.get("shared_setup", {}).get("workers", 1)
         workers = result.servers[server].get("workers", workers)
         peak = max(usage.cpu_percent for usage in sample.usage) / workers
         if peak >= _CORE_FULL_PERCENT:
-            yield f"{server} ran out of CPU, so a higher rate takes more workers."
+            yield f"{server} ran out of CPU, so a higher load takes more workers."
         else:
             yield f"{server} used at most {peak:.0f}% of its CPU, so the limit lies elsewhere."
 

@@ -40,21 +40,10 @@ class Summary:
         return Input.model_validate(fields | {"file": printable(str(self.file))})
 
     def __str__(self) -> str:
-        facts = [_counted(self.queries, "query", "queries"), _counted(self.names, "distinct name")]
-        if self.clients is not None:
-            facts.append(_counted(self.clients, "client"))
-        if self.responses:
-            facts.append(_counted(self.responses, "response"))
-        if self.seconds is not None:
-            facts.append(f"over {self.seconds:,.1f} s")
-        lines = [f"Read {self.file} ({self.format}): {', '.join(facts)}."]
+        lines = [self.record.sentence]
         lines += [f"  Skipped {cause}: {count:,}" for cause, count in self.skipped.items()]
         lines += [f"  {note}" for note in self.notes]
         return "\n".join(map(printable, lines))
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 class _Distinct:
