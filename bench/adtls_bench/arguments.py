@@ -5,10 +5,17 @@ import re
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from adtls_bench import packages
-from adtls_bench.scenario import MAX_GENERATOR_CORES, MAX_ROUNDS, MAX_SECONDS, NAME_PATTERN
+from adtls_bench.scenario import (
+    MAX_GENERATOR_CORES,
+    MAX_ROUNDS,
+    MAX_SECONDS,
+    MOST_CLIENTS,
+    NAME_PATTERN,
+    Transport,
+)
 from adtls_bench.workload.options import parse_columns, parse_resolvers
 
 _Number = TypeVar("_Number", int, float)
@@ -90,6 +97,15 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         help="share the generator's load among so many processes",
     )
     add("--no-namespace", action="store_true", help="use stub zones on the machine's own loopback")
+    add = parser.add_argument_group("replay and everyday").add_argument
+    add("--clients", metavar="N", type=_between(int, 1, MOST_CLIENTS), help="so many clients")
+    add("--transport", choices=get_args(Transport), help="what they all use")
+    add(
+        "--idle-timeout",
+        metavar="S",
+        type=_between(float, 0, MAX_SECONDS),
+        help="when a client closes an idle connection (default: 10)",
+    )
     _add_read_options(parser)
 
 

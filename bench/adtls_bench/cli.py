@@ -22,6 +22,10 @@ from adtls_bench.workload import ReadOptions, Source, write_plain
 
 FINE, REGRESSION, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _MOST_PLOTS_LISTED = 3
+_RUN_FLAGS = (
+    *("queries", "cases", "rounds", "seconds", "generator_cores"),
+    *("clients", "transport", "idle_timeout"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -103,23 +107,24 @@ def _zones(options: argparse.Namespace) -> int:
     return FINE
 
 
+def _common_choices(options: argparse.Namespace) -> plan.Choices:
+    given = {name: getattr(options, name) for name in _RUN_FLAGS}
+    return plan.Choices(**given | {"cases": options.cases or []})
+
+
 def _run(options: argparse.Namespace) -> int:
     extra = {name: Server(binary=path) for name, path in options.binary or []}
     ports = dict(options.port or [])
     if options.address:
         extra["running"] = _running_server(options.address, ports)
     builds = {"ours": options.unbound, "stock": options.stock}
-    choices = plan.Choices(
+    choices = dataclasses.replace(
+        _common_choices(options),
         servers=options.servers or (list(extra) if options.address else []),
-        cases=options.cases or [],
-        rounds=options.rounds,
-        seconds=options.seconds,
-        queries=options.queries,
         builds={build: path for build, path in builds.items() if path},
         extra_servers=extra,
         ports={} if options.address else ports,
         allow_remote=options.allow_remote,
-        generator_cores=options.generator_cores,
     )
     planned = plan.make(*_read_scenario(options.scenario, options.size), choices)
     if options.trace and options.scenario != studies.READS_TRACES:
@@ -214,8 +219,9 @@ def _compare(options: argparse.Namespace) -> int:
         result, folder, status = _carry_out(_plan_for_builds(options), options)
         print(f"Result: {folder / store.FILE_NAME}", file=sys.stderr)
     else:
-        for flag in ("scenario", "queries", "cases", "rounds", "seconds", "generator-cores"):
-            if getattr(options, flag.replace("-", "_")):
+        for name in ("scenario", *_RUN_FLAGS):
+            if getattr(options, name) is not None:
+                flag = name.replace("_", "-")
                 raise BenchError(f"--{flag} is for comparing builds, and these are stored results")
     from adtls_analysis import compare
     from adtls_analysis.pages import comparison as page
@@ -254,13 +260,10 @@ def _plan_for_builds(options: argparse.Namespace) -> plan.Plan:
         side: overlay(ours, Server(binary=str(paths.executable(getattr(options, side)))))
         for side in ("before", "after")
     }
-    choices = plan.Choices(
+    choices = dataclasses.replace(
+        _common_choices(options),
         servers=list(sides),
-        cases=options.cases or [],
         rounds=options.rounds or max(scenario.rounds, plan.LEAST_PAIRED_ROUNDS),
-        seconds=options.seconds,
-        queries=options.queries,
         extra_servers=sides,
-        generator_cores=options.generator_cores,
     )
     return plan.make(name, scenario, choices)

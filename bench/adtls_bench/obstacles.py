@@ -45,7 +45,7 @@ def _obstacle(case: Case, isolated: bool) -> str | None:
     if case.round_trip:
         return link.obstacle() if isolated else "a delayed link needs the lab's network namespace"
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    connections = sum(clients.connections or 1 for clients in case.clients)
+    connections = sum(c.connections or 1 for c in case.clients if not c.is_crowd)
     needed = max(connections, case.setup.slots) + _SPARE_DESCRIPTORS
     if case.optional and needed > limit:
         return f"that takes {needed:,} descriptors, and a process may have {limit:,} here"

@@ -4,15 +4,17 @@ import ipaddress
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from adtls_analysis.model import Study
 from adtls_bench.errors import BenchError
-from adtls_bench.scenario import LOCAL_ZONE, Case, Scenario, Server, Workload, overlay
+from adtls_bench.scenario import LOCAL_ZONE, Case, Scenario, Server, Transport, Workload, overlay
 
 LEAST_PAIRED_ROUNDS = 6  # fewer cannot reach a p-value of 0.05
 _SAMPLE_OVERHEAD_SECONDS = 0.4
 _BRIEF_SECONDS = 0.5
 _ARRIVING = ("hoard", "full-hello")  # their connections take no time to set up
+_WITHOUT_TLS: dict[str, Any] = {"resume": False, "single_use_tickets": False, "padding": None}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Choices:
     ports: dict[str, int] = field(default_factory=dict)
     allow_remote: bool = False
     generator_cores: int | None = None
+    clients: int | None = None  # these three are for the modes replay and everyday
+    transport: Transport | None = None
+    idle_timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ class Step:
         """An estimate, for the progress bar."""
         case = self.case
         trials = case.search.steps if case.search else 1
-        connections = sum(c.connections or 1 for c in case.clients if c.mode not in _ARRIVING)
+        lasting = [c for c in case.clients if c.mode not in _ARRIVING and not c.is_crowd]
+        connections = sum(c.connections or 1 for c in lasting)
         return (
             (case.duration + case.warmup + case.cooldown) * trials
             + connections / 1000
@@ -87,6 +93,11 @@ class Plan:
         return next(name for name in names if name is not None and name in self.servers)
 
     @property
+    def replayed_files(self) -> set[str | None]:
+        pairs = (pair for c in self.cases for pair in zip(c.clients, c.workloads, strict=True))
+        return {workload.file for clients, workload in pairs if clients.mode == "replay"}
+
+    @property
     def needs_lab(self) -> bool:
         return any(server.address is None for server in self.servers.values())
 
@@ -105,7 +116,10 @@ def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
     cases = [_adjusted(case, choices) for case in scenario.case if case.name in needed]
     if choices.generator_cores and all(case.tool != "loadgen" for case in cases):
         raise BenchError('--generator-cores needs a case with tool = "loadgen"')
-    cases = [_with_generator(case, scenario, choices) for case in cases]
+    for_crowds = (choices.clients, choices.transport, choices.idle_timeout) != (None, None, None)
+    if for_crowds and not any(clients.is_crowd for case in cases for clients in case.clients):
+        raise BenchError("--clients, --transport and --idle-timeout are for replay and everyday")
+    cases = [_with_generator(_with_crowds(case, choices), scenario, choices) for case in cases]
     steps = list(_steps(scenario, cases, known, choices))
     if not steps:
         raise BenchError("none of the chosen cases runs on the chosen servers")
@@ -158,6 +172,19 @@ def _adjusted(case: Case, choices: Choices) -> Case:
         clients = [entry.model_copy(update={"workload": None}) for entry in case.clients]
         case = case.model_copy(update={"workload": own, "clients": clients})
     return _stretched(case, choices.seconds / case.duration) if choices.seconds else case
+
+
+def _with_crowds(case: Case, choices: Choices) -> Case:
+    chosen = {
+        "connections": None if case.search else choices.clients,
+        "transport": choices.transport,
+        "idle_timeout": choices.idle_timeout,
+    }
+    changes = {key: value for key, value in chosen.items() if value is not None}
+    if choices.transport in ("udp", "tcp"):
+        changes |= _WITHOUT_TLS
+    clients = [c.model_copy(update=changes) if c.is_crowd else c for c in case.clients]
+    return case.model_copy(update={"clients": clients})
 
 
 def _with_generator(case: Case, scenario: Scenario, choices: Choices) -> Case:

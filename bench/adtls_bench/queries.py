@@ -1,10 +1,10 @@
 """Turns a scenario's workloads into query files and their right answers, once for each run."""
 
-import functools
+import dataclasses
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,10 @@ from adtls_bench import mixes, workload, zones
 from adtls_bench.answers import key, scenario_zones
 from adtls_bench.answers.asked import Asked
 from adtls_bench.answers.own_names import OwnNames
+from adtls_bench.errors import BenchError
+from adtls_bench.replay.captured import Captured, Recording
+from adtls_bench.replay.everyday import PAIR, Everyday
+from adtls_bench.replay.timeline import Crowd
 from adtls_bench.scenario import Case, Clients, Workload, Zone
 
 _CACHED_QUERIES = 10_000
@@ -30,6 +34,7 @@ class QueryFile:
     has_unique_names: bool  # if so, a second pass through the file would hit the cache
     summary: workload.Summary | None = None  # of the user's file
     answers: Path | None = None  # the right ones, if they are known
+    crowd: Crowd | None = None  # if it says who asks what, `path` is only a sample of that
 
 
 class QueryFiles:
@@ -40,20 +45,41 @@ class QueryFiles:
         reading: workload.ReadOptions | None = None,
         *,
         for_lab: bool = True,
+        replayed: Collection[str | None] = (),
     ) -> None:
+        """Of the files in `replayed`, each query's client and time are kept too."""
+        self._recordings = {file: Recording() for file in replayed}
+        self._captured: dict[str, Captured] = {}
         self._folder, self._zones, self._reading = folder, known_zones, reading
         self._asked = Asked() if for_lab else None
         self._own_answers = folder / "own-answers"
         self._read: dict[str, workload.Workload] = {}
-        self._made: dict[tuple[Workload, int], QueryFile] = {}
+        self._made: dict[tuple[Workload, int, str], QueryFile] = {}
 
     def of(self, case: Case, clients: Clients) -> QueryFile:
         spec = clients.workload or case.workload
-        made = (spec, 0 if spec.file else spec.count or _enough(case, clients, spec))
+        if clients.mode == "replay" and not spec.file:
+            raise BenchError(f"{case.name} replays a capture or a log: name one with --queries")
+        count = 0 if spec.file else spec.count or _enough(case, clients, spec)
+        made = (spec, count, clients.mode if clients.is_crowd else "")
         if made not in self._made:
             path = self._folder / f"queries-{len(self._made)}"
-            self._made[made] = self._own(spec, path) if spec.file else self._mix(*made, path)
+            types = PAIR if clients.is_crowd else (spec.type,)
+            file = self._own(spec, path) if spec.file else self._mix(spec, count, types, path)
+            if clients.is_crowd:
+                file = dataclasses.replace(file, crowd=self._crowd(clients, spec, file))
+            self._made[made] = file
         return self._made[made]
+
+    def _crowd(self, clients: Clients, spec: Workload, file: QueryFile) -> Crowd:
+        if not spec.file:
+            return Everyday.of_mix(mixes.zipf(spec, self._zones, 1))
+        if clients.mode == "everyday":
+            return Everyday.of_file(file.path)
+        if spec.file not in self._captured:
+            recording = self._recordings.pop(spec.file)
+            self._captured[spec.file] = Captured(recording, Path(spec.file), file.count)
+        return self._captured[spec.file]
 
     @property
     def summaries(self) -> list[workload.Summary]:
@@ -71,7 +97,14 @@ class QueryFiles:
         assert spec.file
         if spec.file not in self._read:
             source = workload.Source(Path(spec.file), self._reading)
-            on_entry = functools.partial(self._asked.add, source.path) if self._asked else None
+            recording = self._recordings.get(spec.file)
+
+            def on_entry(entry: workload.Entry) -> None:
+                if self._asked:
+                    self._asked.add(source.path, entry)
+                if recording:
+                    recording.add(entry)
+
             self._read[spec.file] = workload.write_plain(source, path, on_entry)
             print(source.summary, file=sys.stderr)
         read = self._read[spec.file]
@@ -85,7 +118,7 @@ class QueryFiles:
         answers = self._own_answers if self._asked else None
         return QueryFile(read.path, read.count, read.sha256, warm_up, False, read.summary, answers)
 
-    def _mix(self, spec: Workload, count: int, path: Path) -> QueryFile:
+    def _mix(self, spec: Workload, count: int, types: Sequence[str], path: Path) -> QueryFile:
         unique = spec.miss_share + spec.nxdomain_share + spec.flood_share > 0
         family = mixes.zones_of(spec, self._zones)
         hosts: Iterable[str]
@@ -97,9 +130,9 @@ class QueryFiles:
         else:
             mix = mixes.zipf(spec, self._zones, count)
             made = workload.write_queries(_typed(mixes.flooded(mix, spec, self._zones), spec), path)
-            lines = [f"{name} {spec.type}\n" for name in mix.names[:_MAX_WARMED]]
+            lines = [f"{name} {kind}\n" for name in mix.names[:_MAX_WARMED] for kind in types]
             hosts, warm_up = mix.names, _warm_up(lines, spec, path)
-        rules = scenario_zones.rules_for_mix(spec, family, hosts)
+        rules = scenario_zones.rules_for_mix(spec, family, hosts, types)
         answers = key.write(rules, path.with_suffix(".answers"))
         return QueryFile(path, made.count, made.sha256, warm_up, unique, answers=answers)
 
@@ -117,7 +150,7 @@ def _typed(queries: Iterable[workload.Query], spec: Workload) -> Iterable[worklo
 
 
 def _enough(case: Case, clients: Clients, spec: Workload) -> int:
-    if spec.miss_share + spec.nxdomain_share + spec.flood_share == 0:
+    if spec.miss_share + spec.nxdomain_share + spec.flood_share == 0 or clients.is_crowd:
         return min(max(_CACHED_QUERIES, 5 * spec.names), _MAX_GENERATED)
     peaks = [max(p.rate or 0, p.end_rate or 0) for p in clients.phases] or [clients.rate or 0]
     rate = max(peak if peak and not case.scale else _ASSUMED_MISSES_PER_S for peak in peaks)

@@ -30,6 +30,7 @@ from adtls_bench.ipsec import tunnel
 from adtls_bench.plan import Plan
 from adtls_bench.progress import Progress
 from adtls_bench.queries import QueryFiles
+from adtls_bench.replay import fitting
 from adtls_bench.sampling import Sampler
 from adtls_bench.scenario import Case, Zone
 from adtls_bench.sharing import SharedServers
@@ -56,9 +57,12 @@ def run(
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, cores)
         work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="adtls-", dir=parent)))
-        queries = QueryFiles(work, plan.scenario.zones, reading, for_lab=plan.needs_lab)
+        queries = QueryFiles(
+            work, plan.scenario.zones, reading, for_lab=plan.needs_lab, replayed=plan.replayed_files
+        )
+        plan, departures = fitting.fitted(plan, queries)
         result = _empty_result(plan, queries, isolated)
-        result.notes += left_out
+        result.notes += left_out + departures
         folder = claim_folder(out, plan.name)
         stack.callback(_release_if_unused, folder)
         print(f"Running {plan.name}, for about {plan.length_in_words}.", file=sys.stderr)
@@ -205,7 +209,7 @@ def _empty_result(plan: Plan, queries: QueryFiles, isolated: bool) -> model.Resu
 
 def _zone_record(zone: Zone) -> dict[str, object]:
     """Results of the first release lack these keys, and must not look like another scenario's."""
-    return zone.model_dump(exclude={"silent", "txt_kb"} - zone.model_fields_set)
+    return zone.model_dump(exclude={"silent", "txt_kb", "varied"} - zone.model_fields_set)
 
 
 def _case_record(plan: Plan, case: Case, queries: QueryFiles) -> model.Case:

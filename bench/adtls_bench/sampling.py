@@ -161,9 +161,8 @@ class Sampler:
         for note in measured.notes:
             self.on_note(f"{case.name} on {step.name}: {note}.")
         for file, stream in zip(job.queries, measured.streams, strict=True):
-            if file.has_unique_names and (
-                stream.due > file.count or stream.counts.get("query_file_wraps")
-            ):
+            ran_out = stream.due > file.count or stream.counts.get("query_file_wraps")
+            if file.has_unique_names and ran_out and not file.crowd:
                 self.on_note(
                     f"{case.name} on {step.name}: the queries ran out and were asked again, so "
                     "some misses became hits. Raise the workload's count."
@@ -184,6 +183,7 @@ class Sampler:
             rss_before_mb=rss_before,
             rss_mb=measured.rss_mb,
             max_rate_per_s=measured.max_rate_per_s,
+            max_clients=measured.max_clients,
             upstream_queries={z: served[z].queries - served_before[z].queries for z in counted},
             upstream_nxdomains={
                 z: served[z].nxdomains - served_before[z].nxdomains for z in counted

@@ -1,7 +1,7 @@
 """What a scenario can say. docs/bench.md describes each key."""
 
 import ipaddress
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -20,11 +20,15 @@ LOCAL_ZONE = "local.lab"  # held by the server under test, and not by NSD
 MAX_SECONDS = 3600
 MAX_ROUNDS = 200
 MAX_GENERATOR_CORES = 256
+MOST_CLIENTS = 1_000_000
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
 LINE_PATTERN = r"^[^\x00\r\n]*$"
 
 Transport = Literal["udp", "tcp", "dot", "doh"]
-Mode = Literal["persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello"]
+CrowdMode = Literal["replay", "everyday"]  # each client has a connection and a timing of its own
+Mode = Literal[
+    "persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello", CrowdMode
+]
 KeyType = Literal["ecdsa", "rsa-2048", "rsa-4096"]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -35,7 +39,7 @@ Moment = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 Rate = Annotated[float, Field(ge=0, le=10_000_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Port = Annotated[int, Field(ge=1, le=65535)]
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Count = Annotated[int, Field(ge=1, le=MOST_CLIENTS)]
 Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 
 
@@ -93,6 +97,7 @@ class Zone(Table):
     delay: float = Field(default=0, ge=0, le=10)  # of its server's replies
     silent: bool = False  # its server never replies
     txt_kb: int = Field(default=0, ge=0, le=60)  # of TXT records at each host
+    varied: bool = False  # its hosts have A and AAAA records of mixed numbers
     copies: int = Field(default=0, ge=0, le=100_000)  # NAME-0.lab and so on, on the same server
     signed_share: Share = 1  # of the copies
 
@@ -185,6 +190,7 @@ class Clients(Table):
     repeat: int | None = Field(default=None, ge=1, le=1000)
     never_read: bool = False
     key_updates: int | None = Field(default=None, ge=1, le=1_000_000_000)
+    idle_timeout: Moment | None = None  # of a crowd's clients
     asks: bool = True  # idle and hoard: one query on each connection
     background: bool = False  # played by a second generator, which starts after the set-up
     tsig: bool = False  # not with the load generator, and only BIND has the key
@@ -193,10 +199,22 @@ class Clients(Table):
     def uses_ipv6(self) -> bool:
         return ":" in (self.source or "")
 
+    @property
+    def is_crowd(self) -> bool:
+        return self.mode in get_args(CrowdMode)
+
+    @property
+    def idle_seconds(self) -> float:
+        return 10 if self.idle_timeout is None else self.idle_timeout
+
     @model_validator(mode="after")
     def _check(self) -> "Clients":
         if self.rate and self.phases:
             raise ValueError("give rate or phases, not both")
+        if self.is_crowd and (self.rate or self.phases or self.start):
+            raise ValueError(f"{self.mode} clients have their own timing: no rate, phases or start")
+        if self.idle_timeout is not None and not self.is_crowd:
+            raise ValueError("idle_timeout needs the mode replay or everyday")
         if self.stop is not None and self.stop <= (self.start or 0):
             raise ValueError("stop must come after start")
         return self
@@ -209,7 +227,7 @@ _DNSPERF_KEYS = frozenset(
 
 
 class Search(Table):
-    """Looks for the highest rate of the first population that keeps within both bounds."""
+    """Looks for the first population's highest rate, or largest crowd, within both bounds."""
 
     low: Annotated[Rate, Field(gt=0)] = 1000
     high: Rate = 500_000
@@ -301,7 +319,7 @@ class Case(Table):
         if self.headline:
             return self.headline
         if self.search:
-            return ["max_rate_per_s"]
+            return ["max_clients"] * self.clients[0].is_crowd + ["max_rate_per_s"]
         if len(self.clients) > 1:
             return [f"{c.name}.{k}" for c in self.clients for k in ("answered_percent", "p99_ms")]
         latency = "mean_ms" if self.tool == "resperf" else "p99_ms"
@@ -326,11 +344,17 @@ class Case(Table):
                 raise ValueError(f"no metric {key!r}; there are: {', '.join(known)}")
         if self.search and (self.clients[0].phases or self.clients[0].rate):
             raise ValueError("a search sets the rate itself: leave out rate and phases")
+        if self.search and self.clients[0].is_crowd and (self.clients[0].connections or self.scale):
+            raise ValueError("a search sets a crowd's size itself: leave out connections and scale")
+        for clients, spec in zip(self.clients, self.workloads, strict=True):
+            if clients.is_crowd and (spec.distinct or spec.flood_share or spec.type != "A"):
+                raise ValueError(f"{clients.mode} clients take no distinct, flood_share or type")
         if self.tool != "resperf" and self.bounds != Bounds():
             raise ValueError("bounds are for resperf's ramp; a search has its own")
         if self.tool != "dnsperf" and any(p.connections for c in self.clients for p in c.phases):
             raise ValueError("only under dnsperf can a phase have connections of its own")
-        paced = self.search or self.clients[0].phases or self.clients[0].rate
+        first = self.clients[0]
+        paced = self.search or first.phases or first.rate or first.is_crowd
         if self.once and (self.tool not in ("loadgen", "dnsperf") or paced or len(names) > 1):
             raise ValueError("once needs loadgen or dnsperf, one population, and no rate")
         if self.tool not in ("nsupdate", "dnsperf") if self.updates else self.tool == "nsupdate":

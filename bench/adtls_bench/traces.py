@@ -22,6 +22,10 @@ MEDIAN_SECONDS_BETWEEN_PAGES = 120
 _ACTIVITY_SIGMA = 1.5  # of the logarithm of a client's rate
 _PAGES_WITH_FOUR_NAMES = 0.62
 _MEAN_SECONDS_INTO_PAGE = 0.5
+_LAST_NAME_CHANCE = 1 - _PAGES_WITH_FOUR_NAMES ** (1 / 3)
+GENERATED_NAMES_PER_S = (
+    math.exp(_ACTIVITY_SIGMA**2 / 2) / MEDIAN_SECONDS_BETWEEN_PAGES / _LAST_NAME_CHANCE
+)
 
 
 @dataclass(frozen=True)
@@ -38,32 +42,47 @@ def generated(clients: int, seconds: float, seed: int = 1) -> Arrivals:
     chance = np.random.default_rng(seed)
     rates = chance.lognormal(-math.log(MEDIAN_SECONDS_BETWEEN_PAGES), _ACTIVITY_SIGMA, clients)
     owners = np.repeat(np.arange(clients), chance.poisson(rates * seconds))
-    names = chance.geometric(1 - _PAGES_WITH_FOUR_NAMES ** (1 / 3), len(owners))
+    names = chance.geometric(_LAST_NAME_CHANCE, len(owners))
     times = np.repeat(chance.uniform(0, seconds, len(owners)), names)
     times += chance.exponential(_MEAN_SECONDS_INTO_PAGE, len(times))
     return Arrivals(times, np.repeat(owners, names))
 
 
+class Stamps:
+    """Gathers the time and the client of each query that has both."""
+
+    def __init__(self) -> None:
+        self._times, self._clients, self._numbers = array("d"), array("q"), dict[str, int]()
+
+    def add(self, entry: workload.Entry) -> bool:
+        if entry.time is None or entry.client is None:
+            return False
+        self._times.append(entry.time)
+        self._clients.append(self._numbers.setdefault(entry.client, len(self._numbers)))
+        return True
+
+    def arrivals(self, path: Path) -> tuple[Arrivals, NDArray[np.bool_]]:
+        """Also gives which of the added queries they hold: those whose time is possible."""
+        if not self._times:
+            raise BenchError(f"{path}: this lacks the client and the time of each query")
+        times = np.array(self._times)
+        possible = np.abs(times - np.sort(times)[len(times) // 2]) <= _FARTHEST_SECONDS
+        kept, clients = times[possible], np.array(self._clients)[possible]
+        backwards = int((np.diff(kept) < 0).sum())
+        return Arrivals(kept, clients, path.name, backwards, len(times) - len(kept)), possible
+
+
 def captured(path: Path, reading: workload.ReadOptions | None = None) -> Arrivals:
     """Takes any source with clients and times, and prints what was read."""
-    stamps, clients, numbers = array("d"), array("q"), dict[str, int]()
-    source = workload.Source(path, reading)
-    for entry in source:
-        if entry.time is not None and entry.client is not None:
-            stamps.append(entry.time)
-            clients.append(numbers.setdefault(entry.client, len(numbers)))
+    stamps, source = Stamps(), workload.Source(path, reading)
+    lacking = sum(not stamps.add(entry) for entry in source)
     print(source.summary, file=sys.stderr)
-    if not stamps:
-        raise BenchError(f"{path}: a trace needs each query's client and time, which this lacks")
-    if lacking := source.summary.queries - len(stamps):
+    arrivals, _ = stamps.arrivals(path)
+    if lacking:
         print(f"  Skipped queries without a client or a time: {lacking:,}", file=sys.stderr)
-    times = np.array(stamps)
-    possible = np.abs(times - np.sort(times)[len(times) // 2]) <= _FARTHEST_SECONDS
-    kept = times[possible]
-    if kept.min() == kept.max():
+    if arrivals.times.min() == arrivals.times.max():
         raise BenchError(f"{path}: all its queries have the same time, so nothing can be reused")
-    backwards = int((np.diff(kept) < 0).sum())
-    return Arrivals(kept, np.array(clients)[possible], path.name, backwards, len(times) - len(kept))
+    return arrivals
 
 
 def replay(arrivals: Arrivals, timeouts: Sequence[float]) -> Trace:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import ipaddress
 import itertools
 import os
 import random
@@ -13,11 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adtls_bench import paths
+from adtls_bench.answers import records
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import Zone
+from adtls_bench.workload import Query
 
 TTL = 86400
 ANSWER = "192.0.2.1"
+_ONE_ADDRESS = (ipaddress.ip_address(ANSWER).packed,)
 WILDCARD_LABEL = "any"  # every name below it exists, so a random one misses only the cache
 ROOT_SERVER = "ns.root-servers."
 
@@ -88,10 +92,23 @@ def _write_leaf(zone: Zone, host: int, folder: Path) -> ZoneFile:
         [f"*.{WILDCARD_LABEL}.{zone.name}"],
     )
     ttl = TTL if zone.ttl is None else zone.ttl
-    records = (f"{name}. {ttl} A {ANSWER}" for name in hosts)
-    return _write(
-        f"{zone.name}.", host, itertools.chain(records, _texts(zone, ttl)), zone.signing, folder
+    spelt = functools.lru_cache(1)(lambda data: str(ipaddress.ip_address(data)))
+    lines = (
+        f"{name}. {ttl} {rdtype} {spelt(data)}"
+        for name in hosts
+        for rdtype in (("A", "AAAA") if zone.varied else ("A",))
+        for data in addresses(zone, name, rdtype)
     )
+    return _write(
+        f"{zone.name}.", host, itertools.chain(lines, _texts(zone, ttl)), zone.signing, folder
+    )
+
+
+def addresses(zone: Zone, host: str, rdtype: str) -> tuple[bytes, ...]:
+    """The data of a host's A or AAAA records."""
+    if zone.varied:
+        return records.varied_addresses(Query(host, rdtype))
+    return _ONE_ADDRESS if rdtype == "A" else ()
 
 
 def text_parts(index: int) -> list[str]:
@@ -126,11 +143,11 @@ def _delegations(children: Iterable[ZoneFile]) -> Iterator[str]:
         yield from (f"{child.name} NS {server}", f"{server} A {child.address}", child.ds)
 
 
-def _write(name: str, host: int, records: Iterable[str], signing: str, folder: Path) -> ZoneFile:
+def _write(name: str, host: int, lines: Iterable[str], signing: str, folder: Path) -> ZoneFile:
     address = f"127.53.0.{host}"
     path = folder / f"{'root.' if name == '.' else name}zone"
     with path.open("w") as file:
-        file.writelines(f"{line}\n" for line in itertools.chain(apex(name, address), records))
+        file.writelines(f"{line}\n" for line in itertools.chain(apex(name, address), lines))
     if signing == "none":
         return ZoneFile(name, address, path, "")
     key = _ldns(["ldns-keygen", "-a", "ECDSAP256SHA256", "-k", name], folder)

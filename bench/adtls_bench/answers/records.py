@@ -12,6 +12,7 @@ _MOST_RECORDS = 100  # BIND refuses a larger set
 _LONGEST_DATA = 1024
 _BEFORE_DATA = 12  # a compressed owner, type, class, TTL and length
 _TTLS = (20, 60, 60, 300, 300, 300, 3600, 3600, 14400, 86400)
+_VARIED_ROOMS = (*[None] * 12, 100, 100, 200, 200, 300, 500, 900)
 _PRIVATE_TYPES = range(65280, 65535)
 
 
@@ -81,6 +82,14 @@ def _seed(text: str) -> bytes:
 
 def usual_ttl(name: str) -> int:
     return _TTLS[_seed(name)[0] % len(_TTLS)]
+
+
+def varied_addresses(query: Query) -> tuple[bytes, ...]:
+    """Two hosts in five lack IPv6, and a few have as many records as a long CNAME chain weighs."""
+    seed = _seed(query.name)
+    if query.type == "AAAA" and seed[3] % 5 < 2:
+        return ()
+    return made_up(query, _VARIED_ROOMS[seed[4] % len(_VARIED_ROOMS)])
 
 
 def made_up(query: Query, room: int | None) -> tuple[bytes, ...]:

@@ -1,21 +1,20 @@
 """The right answers in the zones that a scenario describes."""
 
 import functools
-import ipaddress
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from adtls_bench import zones
 from adtls_bench.answers.key import ANYTHING, NO_DATA, UNCHECKED, Right, Rule, ancestors
 from adtls_bench.scenario import LOCAL_ZONE, Workload, Zone
 from adtls_bench.workload import Query
 
-_ADDRESS = Right("NOERROR", (ipaddress.ip_address(zones.ANSWER).packed,))
 
-
-def _at_host(zone: Zone, rdtype: str) -> Right:
+def _at_host(zone: Zone, host: str, rdtype: str) -> Right:
     if rdtype == "TXT":
         return Right("NOERROR", tuple(_text(index) for index in range(zone.txt_kb)))
-    return {"A": _ADDRESS, "AAAA": NO_DATA}.get(rdtype, UNCHECKED)
+    if rdtype in ("A", "AAAA"):
+        return Right("NOERROR", zones.addresses(zone, host, rdtype))
+    return UNCHECKED
 
 
 def _text(index: int) -> bytes:
@@ -25,13 +24,15 @@ def _text(index: int) -> bytes:
 def _wildcards(family: Iterable[Zone]) -> Iterator[Rule]:
     for zone in family:
         below = f"*.{zones.WILDCARD_LABEL}.{zone.name}"
-        yield from (Rule(below, "A", _ADDRESS), Rule(below, "TXT", NO_DATA))
+        yield from (Rule(below, kind, _at_host(zone, below, kind)) for kind in ("A", "AAAA"))
+        yield Rule(below, "TXT", NO_DATA)
 
 
-def rules_for_mix(spec: Workload, family: list[Zone], hosts: Iterable[str]) -> Iterator[Rule]:
+def rules_for_mix(
+    spec: Workload, family: list[Zone], hosts: Iterable[str], types: Sequence[str]
+) -> Iterator[Rule]:
     """`hosts` are the existing names that the workload asks for, in the zones of `family`."""
-    right = _at_host(family[0], spec.type)
-    yield from (Rule(host, spec.type, right) for host in hosts)
+    yield from (Rule(h, kind, _at_host(family[0], h, kind)) for h in hosts for kind in types)
     if spec.zone != LOCAL_ZONE:
         yield from _wildcards(family)
 
@@ -56,7 +57,7 @@ class ScenarioZones:
             if zone := self.zone_of(name):
                 asked[zone.name] = zone
                 if name in self._hosts(zone.name):
-                    yield Rule(name, rdtype, _at_host(zone, rdtype))
+                    yield Rule(name, rdtype, _at_host(zone, name, rdtype))
         yield from _wildcards(asked.values())
         for name in asked:
             wild = f"{zones.WILDCARD_LABEL}.{name}"

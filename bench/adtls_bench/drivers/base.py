@@ -68,6 +68,7 @@ class Measurement:
     raw: str
     max_rate_per_s: float | None = None
     notes: list[str] = field(default_factory=list)
+    max_clients: int | None = None
 
 
 def summed(parts: Sequence[Outcomes]) -> dict[str, int]:

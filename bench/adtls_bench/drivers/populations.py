@@ -12,6 +12,7 @@ from adtls_bench import loadgen, network, process
 from adtls_bench.drivers import background
 from adtls_bench.drivers.base import Job, Measurement
 from adtls_bench.queries import QueryFile
+from adtls_bench.replay import timeline
 from adtls_bench.scenario import MAX_SECONDS, Clients
 
 _MOST_BINS = 10_000
@@ -35,6 +36,8 @@ def drive(job: Job) -> Measurement:
         notes.append(
             f"the generator had {len(job.cpus)} of the {case.generator_cores} cores asked for"
         )
+    if any(_has_unusable_source(job, clients) for clients in case.clients):
+        notes.append("all clients had one address, since the server is outside 127.0.0.0/8")
     if behind:
         populations = {**result.populations, **_first_part(behind, case.duration).populations}
         result = dataclasses.replace(result, populations=populations)
@@ -129,7 +132,7 @@ def _first_part(result: loadgen.Result, seconds: float) -> loadgen.Result:
 
 
 def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Population:
-    return loadgen.Population(
+    population = loadgen.Population(
         **clients.model_dump(exclude={"workload", "phases", "tsig", "asks", "background"}),
         address=network.LOOPBACK_6 if clients.uses_ipv6 and job.server.pids else job.server.address,
         port=job.server.ports[clients.transport],
@@ -139,6 +142,23 @@ def _population(job: Job, clients: Clients, queries: QueryFile) -> loadgen.Popul
         latencies=_latencies(job) if job.case.once else None,
         phases=[loadgen.Phase(p.seconds, p.rate or 0, p.end_rate) for p in clients.phases],
     )
+    if _has_unusable_source(job, clients):
+        population = dataclasses.replace(population, source=None)
+    if queries.crowd is None:
+        return population
+    case, path = job.case, job.folder / f"crowd-{clients.name}"
+    count, seconds = clients.connections or queries.crowd.size, case.duration + case.cooldown
+    stretch = timeline.Stretch(case.warmup, seconds, clients.idle_seconds, clients.resume)
+    seed = job.seed * len(case.clients) + case.clients.index(clients)
+    timing = timeline.write(queries.crowd, count, stretch, seed, path)
+    return dataclasses.replace(
+        population, mode="replay", connections=None, queries=path, timing=timing
+    )
+
+
+def _has_unusable_source(job: Job, clients: Clients) -> bool:
+    """127.0.0.0/8 reaches only itself, and a server named by address may be elsewhere."""
+    return (clients.source or "").startswith("127.") and not job.server.address.startswith("127.")
 
 
 def _stream(clients: Clients, result: loadgen.Result) -> Stream:

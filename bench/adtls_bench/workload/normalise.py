@@ -42,8 +42,12 @@ def portable_type(text: str) -> str:
     return name if name in _WELL_KNOWN_TYPES else f"TYPE{dns.rdatatype.from_text(name):d}"
 
 
+def plain_line(query: Query) -> str:
+    return f"{query[0]} {portable_type(query[1])}\n"
+
+
 def _write(queries: Iterable[Query], destination: Path, origin: object) -> Workload:
-    lines = (f"{name} {portable_type(rdtype)}\n" for name, rdtype in queries)
+    lines = map(plain_line, queries)
     digest = hashlib.sha256()
     count = 0
     # Renamed into place: a bad line leaves no half file, and the source may be the destination.

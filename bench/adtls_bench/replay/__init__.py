@@ -1,0 +1,1 @@
+"""Clients that each have their own connection and timing: those of a file, or made-up ones."""
