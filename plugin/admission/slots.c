@@ -194,6 +194,9 @@ static bool gives_way(const struct adtls_slots *slots, const struct adtls_candid
     uint64_t newcomers_weight = adtls_holding_weight_with_one_more(newcomer);
     /* By these two, the holder would still be no worse off than the newcomer. */
     bool holds_more = counts.own >= counts.other + 2, is_heavier = weight > newcomers_weight;
+    bool has_own_address = counts.own == 0;
+    bool is_modest =
+        !is_a_large_part(slots, counts.other) && (counts.other < FEW_SLOTS || has_waited);
     bool holds_no_less = counts.own >= counts.other;
     bool is_no_lighter = weight >= adtls_holding_weight(newcomer);
     bool may_be_asked = has_waited && !another_holds_far_more(slots, &holder->holding);
@@ -202,13 +205,12 @@ static bool gives_way(const struct adtls_slots *slots, const struct adtls_candid
         return true;
     switch (holder->kind) {
     case ADTLS_HOLDER_IDLE_JUNIOR:
-        return holds_no_less || is_no_lighter ||
-               (!is_a_large_part(slots, counts.other) && (counts.other < FEW_SLOTS || has_waited));
+        return holds_no_less || is_no_lighter || is_modest;
     case ADTLS_HOLDER_IDLE_SENIOR:
-        /* Both counts are 0 if the newcomer has the holder's own address. */
-        return may_be_asked && is_no_lighter && (counts.own > counts.other || counts.own == 0);
+        return may_be_asked && is_no_lighter && (counts.own > counts.other || has_own_address);
     case ADTLS_HOLDER_WAITING:
-        return holds_more || is_heavier;
+        /* Also among equals, or an upstream outage would shut out those who want cached names. */
+        return has_own_address ? has_waited : holds_more || is_heavier || is_modest;
     default:
         return false;
     }

@@ -37,6 +37,15 @@ def test_doh_takes_a_proxy_header_before_the_hello(new_resolver, keep, option):
         open_stream(resolver, "doh")
 
 
+@pytest.mark.parametrize("how", ["reload", "fast_reload"])
+def test_turning_adtls_off_under_proxied_doh_is_reported(start, how):
+    resolver = start("proxy-protocol-port: {https_port}")
+    assert "PROXYv2 on a DoH port" not in resolver.log
+    resolver.configure("proxy-protocol-port: {https_port}", "adtls-enable: no")
+    resolver.reload(how)
+    wait_for(lambda: "PROXYv2 on a DoH port needs adtls-enable" in resolver.log, "the error")
+
+
 @pytest.mark.parametrize("admission", ["yes", "no"])
 def test_a_proxy_header_before_the_hello_shows_the_real_client(start, keep, admission):
     resolver = start(

@@ -109,6 +109,25 @@ def test_each_worker_makes_room_by_itself(start, keep, greet):
         assert keep(Stream(resolver, source=source)).works()
 
 
+@pytest.mark.alone
+def test_workers_that_share_a_socket_fill_all_their_slots_before_anybody_gives_way(start, keep):
+    resolver = start("num-threads: 4", "so-reuseport: no", "incoming-num-tcp: 10", PATIENT)
+    clients = [keep(Stream(resolver, source=source)) for source in spread(40)]
+    assert all(client.works() for client in clients)
+    assert resolver.count("connections") == 40
+    assert keep(Stream(resolver, source="127.200.0.1")).works()
+
+
+@every_transport
+def test_in_an_upstream_outage_a_newcomer_still_gets_a_local_name(start, keep, transport):
+    resolver = start("incoming-num-tcp: 10")
+    for number in range(10):
+        ask_in_vain(keep(open_stream(resolver, transport, source=f"127.{16 + number}.0.1")))
+    resolver.wait_for_count("queries", 10)
+    assert keep(open_stream(resolver, transport, source="127.200.0.1")).works()
+    assert resolver.count("closed.busy") == 1
+
+
 def test_a_network_does_not_hide_behind_one_busy_address(start, keep, upstream):
     resolver = start("incoming-num-tcp: 50", PATIENT)
     shared = [keep(Stream(resolver, source="127.1.0.1")) for _ in range(10)]

@@ -253,7 +253,8 @@ TEST(the_victim_is_the_idle_connection_of_whoever_holds_most)
     ((struct holder *)longest_idle)->activity = ADTLS_OWED_AN_ANSWER;
     ((struct holder *)also_idle)->activity = ADTLS_OWED_AN_ANSWER;
     assert_ptr_equal(victim_for(any_source(), 0, NOW), busy);
-    assert_null(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS, NOW));
+    assert_null(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS - 1, NOW));
+    assert_ptr_equal(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS, NOW), busy);
 }
 
 TEST(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays)
@@ -263,6 +264,8 @@ TEST(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays)
     struct adtls_client *junior = hold(source("10.2.0.1"), ADTLS_OWED_NOTHING);
     assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), junior);
     holders[1].activity = ADTLS_OWED_AN_ANSWER;
+    assert_ptr_equal(victim_for(source("10.3.0.1"), 0, NOW), junior);
+    junior->active_ns = NOW - ADTLS_IDLE_NS + 1;
     assert_null(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS - 1, NOW));
     assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), senior);
     assert_true(adtls_slots_promise(&slots, senior));

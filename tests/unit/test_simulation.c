@@ -128,6 +128,20 @@ TEST(the_heaviest_holder_gives_way_however_busy_it_looks)
     }
 }
 
+TEST(in_an_upstream_outage_newcomers_with_cached_names_fare_as_on_stock)
+{
+    const size_t sizes[] = {10, 50, 250};
+    for (size_t i = 0; i < ADTLS_LENGTH(sizes) * 2; i++) {
+        size_t slots = sizes[i / 2];
+        struct population unlucky = {MANY, ASKS_IN_VAIN, .rate = (double)(slots * (1 + i % 2))};
+        struct population lucky = {MANY, ASKS_ONCE, .rate = (double)slots / 2, .start_ns = WARM};
+        struct scenario scenario = scenario_with(slots, 0, unlucky, lucky, (struct population){0});
+        struct outcome outcome = simulate(&scenario, &ours).of[1];
+        assert_all_answered(outcome);
+        assert_true(outcome.median_ns < simulate(&scenario, &stock).of[1].median_ns + 10 * MS);
+    }
+}
+
 TEST(handshakes_that_are_never_finished_keep_nobody_out_and_are_bounded)
 {
     struct population stalled = {"198.18.0.0/16", NEVER_FINISHES, .rate = 60};
@@ -178,6 +192,7 @@ int main(void)
         cmocka_unit_test(an_exempt_netblock_goes_first_and_a_refused_one_last),
         cmocka_unit_test(resumption_goes_first_and_a_false_ticket_buys_nothing),
         cmocka_unit_test(the_heaviest_holder_gives_way_however_busy_it_looks),
+        cmocka_unit_test(in_an_upstream_outage_newcomers_with_cached_names_fare_as_on_stock),
         cmocka_unit_test(handshakes_that_are_never_finished_keep_nobody_out_and_are_bounded),
         cmocka_unit_test(a_network_that_fills_the_waiting_room_is_the_one_to_leave_it),
         cmocka_unit_test(light_sources_are_served_first_and_heavy_ones_get_the_rest),

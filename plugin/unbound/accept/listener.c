@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "unbound/accept/listener.h"
 
 #include <errno.h>
@@ -7,6 +9,7 @@
 #include "unbound/accept/driver.h"
 #include "unbound/hooks.h"
 #include "unbound/serve/serving.h"
+#include "util/log.h"
 
 #define ACCEPTS_A_PASS 32
 /* Long enough to ride out a slow pass. The kernel caps it at net.core.somaxconn. */
@@ -17,8 +20,12 @@ static void resume_accepting(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct adtls_worker *worker = argument;
-    for (size_t i = 0; i < worker->listener_count; i++)
-        adtls_port_resume(&worker->listeners[i].port);
+    for (size_t i = 0; i < worker->listener_count; i++) {
+        struct adtls_listener *listener = &worker->listeners[i];
+        listener->takes_leftovers =
+            listener->port.is_shared && adtls_port_has_waiting_client(&listener->port);
+        adtls_port_resume(&listener->port);
+    }
 }
 
 static bool add_listeners(struct adtls_worker *worker, const struct adtls_port *ports, size_t count)
@@ -103,6 +110,17 @@ static void forget_outdated_limits(struct adtls_worker *worker)
     }
 }
 
+/* Unbound makes this check only when it opens its ports, and a reload keeps them open. */
+static void report_proxied_doh(const struct adtls_worker *worker)
+{
+    for (size_t i = 0; i < worker->listener_count; i++) {
+        if (worker->listeners[i].port.is_http && worker->listeners[i].port.is_proxied) {
+            log_err("adtls: PROXYv2 on a DoH port needs adtls-enable: yes; its clients will fail");
+            return;
+        }
+    }
+}
+
 void adtls_listeners_configure(struct adtls_worker *worker)
 {
     const struct adtls_options *options = worker->options;
@@ -117,6 +135,8 @@ void adtls_listeners_configure(struct adtls_worker *worker)
                                                       ? worker->policy->waiting_room
                                                       : (size_t)options->waiting_room,
                               });
+    if (!options->enable && adtls_thread_number(worker->unbound) == 0)
+        report_proxied_doh(worker);
     if (!adtls_admits(worker))
         return;
     for (size_t i = 0; i < worker->listener_count; i++) {
@@ -198,17 +218,28 @@ static bool after_failed_accept(struct adtls_listener *listener, int error)
                                            worker->now_ns);
 }
 
+/* Another worker may have a slot to spare, so a full one takes only what is left after a pause. */
+static bool lets_other_workers_go_first(const struct adtls_listener *listener)
+{
+    const struct adtls_resource *slots = &listener->slots.resource;
+    return listener->port.is_shared && !listener->takes_leftovers &&
+           slots->used + listener->worker->scheduler.room.resource.used >= slots->capacity;
+}
+
 /* False if the listener must pause. */
 static bool accept_some(struct adtls_listener *listener)
 {
     struct adtls_worker *worker = listener->worker;
     for (int i = 0; i < ACCEPTS_A_PASS; i++) {
-        if (!adtls_scheduler_can_make_room(&worker->scheduler, worker->now_ns))
+        if (lets_other_workers_go_first(listener) ||
+            !adtls_scheduler_can_make_room(&worker->scheduler, worker->now_ns))
             return false;
         struct adtls_endpoint remote = {.size = sizeof remote.largest};
         int fd = accept4(listener->port.fd, &remote.any, &remote.size, SOCK_NONBLOCK);
-        if (fd < 0)
+        if (fd < 0) {
+            listener->takes_leftovers = false;
             return after_failed_accept(listener, errno);
+        }
         admit(listener, fd, remote);
     }
     return true;

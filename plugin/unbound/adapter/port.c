@@ -2,11 +2,14 @@
 
 #include "unbound/adapter/port.h"
 
+#include <poll.h>
+
 #include "daemon/acl_list.h"
 #include "daemon/daemon.h"
 #include "daemon/remote.h"
 #include "daemon/worker.h"
 #include "services/listen_dnsport.h"
+#include "util/config_file.h"
 #include "util/net_help.h"
 #include "util/netevent.h"
 #include "util/tcp_conn_limit.h"
@@ -23,6 +26,8 @@ static bool is_ours(const struct comm_point *point)
 size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t room)
 {
     size_t count = 0;
+    const struct daemon *daemon = worker->daemon;
+    bool is_shared = (size_t)daemon->num > (daemon->cfg->so_reuseport ? daemon->num_ports : 1);
     for (const struct listen_list *item = worker->front->cps; item; item = item->next) {
         struct comm_point *point = item->com;
         if (is_ours(point) && count++ < room)
@@ -31,7 +36,8 @@ size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t 
                                            .fd = point->fd,
                                            .slots = (size_t)point->max_tcp_count,
                                            .is_http = point->tcp_handlers[0]->type == comm_http,
-                                           .is_proxied = point->pp2_enabled};
+                                           .is_proxied = point->pp2_enabled,
+                                           .is_shared = is_shared};
     }
     return count;
 }
@@ -57,6 +63,12 @@ void adtls_log_handshake_failure(int kind, unsigned long code, const struct adtl
 uint64_t adtls_port_timeout_ms(const struct adtls_port *port)
 {
     return (uint64_t)adjusted_tcp_timeout(port->point);
+}
+
+bool adtls_port_has_waiting_client(const struct adtls_port *port)
+{
+    struct pollfd socket = {.fd = port->fd, .events = POLLIN};
+    return poll(&socket, 1, 0) > 0;
 }
 
 void adtls_port_pause(const struct adtls_port *port)

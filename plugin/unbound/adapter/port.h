@@ -14,6 +14,7 @@ struct adtls_port {
     int fd;
     size_t slots;
     bool is_http, is_proxied;
+    bool is_shared; /* other workers accept from the same socket, as without so-reuseport */
 };
 
 /* Fills at most `room` ports, and returns how many the worker has. DNSCrypt's are left out. */
@@ -26,6 +27,7 @@ struct ssl_st *adtls_port_new_tls(const struct adtls_port *port, int fd);
 void adtls_log_handshake_failure(int kind, unsigned long code, const struct adtls_endpoint *remote);
 
 uint64_t adtls_port_timeout_ms(const struct adtls_port *port);
+bool adtls_port_has_waiting_client(const struct adtls_port *port);
 void adtls_port_pause(const struct adtls_port *port);
 /* Even while no handler is free, when Unbound itself would not listen. */
 void adtls_port_resume(const struct adtls_port *port);

@@ -15,6 +15,7 @@ struct adtls_listener {
     struct adtls_worker *worker;
     struct adtls_port port;
     struct adtls_slots slots;
+    bool takes_leftovers; /* on a shared port: no other worker has taken the waiting clients */
 };
 
 struct adtls_worker {
