@@ -14,6 +14,7 @@ struct population {
     unsigned bits, per_second;
     bool is_proven;
     unsigned asked, allowed;
+    unsigned refused_late; /* after the two seconds that weights need to settle */
 };
 
 struct client {
@@ -111,6 +112,7 @@ static void run(struct population *populations, size_t count)
                 total += allowed;
                 p->asked += ms >= 1000;
                 p->allowed += ms >= 1000 && allowed;
+                p->refused_late += ms >= 2000 && !allowed;
             }
         }
     }
@@ -148,7 +150,8 @@ TEST(a_network_gains_nothing_by_spreading_a_slow_stream_over_its_addresses)
                                    {0x0a000000, 20, per_second, .is_proven = true},
                                    {0x0b000001, 32, 25, .is_proven = false}};
         run(mix, 3);
-        assert_in_range(mix[2].allowed, mix[2].asked * 95 / 100, mix[2].asked);
+        assert_true(mix[2].asked > 0);
+        assert_int_equal(mix[2].refused_late, 0);
     }
 }
 
