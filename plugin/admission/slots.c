@@ -7,6 +7,8 @@
 #define SURVEY_ATTEMPTS 4
 /* A network with fewer slots than this is a household or a browser. */
 #define FEW_SLOTS 8
+/* Fewer holders than this that wait for an answer are slow lookups, and no upstream outage. */
+#define FEW_WAITING 4
 #define STANDSTILL_NS (100 * ADTLS_MILLISECOND)
 
 static void forget_candidates(struct adtls_slots *slots)
@@ -65,6 +67,11 @@ static bool is_young(const struct adtls_client *client, uint64_t now_ns)
     return adtls_elapsed(client->since_ns, now_ns) < ADTLS_IDLE_NS;
 }
 
+static bool is_silent(const struct adtls_client *client, uint64_t now_ns)
+{
+    return adtls_elapsed(client->active_ns, now_ns) >= ADTLS_IDLE_NS;
+}
+
 /* ADTLS_HOLDER_KINDS for one that never gives way. */
 static enum adtls_holder_kind kind_of(const struct adtls_client *client,
                                       const struct adtls_probes *probes, uint64_t now_ns)
@@ -74,7 +81,7 @@ static enum adtls_holder_kind kind_of(const struct adtls_client *client,
     if (client->tenure == ADTLS_PROMISED)
         return ADTLS_HOLDER_KINDS;
     enum adtls_activity activity = probes->activity(client);
-    bool silent = adtls_elapsed(client->active_ns, now_ns) >= ADTLS_IDLE_NS;
+    bool silent = is_silent(client, now_ns);
     bool junior = client->tenure == ADTLS_JUNIOR;
     if (client->source.standing == ADTLS_EXEMPT)
         return silent && activity != ADTLS_OWED_AN_ANSWER ? ADTLS_HOLDER_IDLE_EXEMPT
@@ -114,7 +121,7 @@ static void find_candidates(struct adtls_slots *slots, const struct adtls_probes
                             uint64_t now_ns)
 {
     forget_candidates(slots);
-    slots->greatest_weight = slots->greatest_network = 0;
+    slots->greatest_weight = slots->greatest_network = slots->waiting = 0;
     struct adtls_claim *claim;
     for (size_t i = 0;
          (claim = adtls_resource_sample(&slots->resource, SURVEY_SIZE, slots->surveys, i)); i++) {
@@ -123,6 +130,8 @@ static void find_candidates(struct adtls_slots *slots, const struct adtls_probes
                                        adtls_holding_of_claim(claim)};
         if (each.kind == ADTLS_HOLDER_KINDS)
             continue;
+        slots->waiting += each.kind == ADTLS_HOLDER_WAITING ||
+                          (each.kind == ADTLS_HOLDER_BUSY && is_silent(client, now_ns));
         bool is_large = each.kind != ADTLS_HOLDER_IN_HANDSHAKE &&
                         is_a_large_part(slots, each.holding.counts[ADTLS_NETWORK]);
         struct adtls_candidate *best = &slots->candidates[each.kind][is_large];
@@ -186,6 +195,13 @@ static bool another_holds_far_more(const struct adtls_slots *slots,
            is_far_more(slots->greatest_weight, adtls_holding_weight(holding));
 }
 
+/* Then equals give way too, or an upstream outage would shut out those who want cached names. */
+static bool too_many_wait(const struct adtls_slots *slots, bool has_waited)
+{
+    return slots->waiting >= FEW_WAITING &&
+           (has_waited || slots->waiting > MIN(slots->resource.capacity, SURVEY_SIZE) / 8);
+}
+
 static bool gives_way(const struct adtls_slots *slots, const struct adtls_candidate *holder,
                       const struct adtls_holding *newcomer, bool has_waited)
 {
@@ -209,8 +225,8 @@ static bool gives_way(const struct adtls_slots *slots, const struct adtls_candid
     case ADTLS_HOLDER_IDLE_SENIOR:
         return may_be_asked && is_no_lighter && (counts.own > counts.other || has_own_address);
     case ADTLS_HOLDER_WAITING:
-        /* Also among equals, or an upstream outage would shut out those who want cached names. */
-        return has_own_address ? has_waited : holds_more || is_heavier || is_modest;
+        return holds_more || is_heavier ||
+               (too_many_wait(slots, has_waited) && (has_own_address ? has_waited : is_modest));
     default:
         return false;
     }

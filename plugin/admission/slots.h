@@ -39,6 +39,7 @@ struct adtls_slots {
         struct adtls_holding holding;
     } candidates[ADTLS_HOLDER_KINDS][2];
     uint64_t greatest_weight, greatest_network; /* among all who could be candidates */
+    size_t waiting;                             /* of those: silent, and owed an answer */
     SLIST_ENTRY(adtls_slots) link;
 };
 

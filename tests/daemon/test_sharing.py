@@ -210,16 +210,21 @@ def test_a_light_source_is_answered_in_the_midst_of_a_heavy_ones_backlog(start, 
     heavy = [keep(open_stream(resolver, transport, source="127.8.0.1")) for _ in range(40)]
     light = keep(open_stream(resolver, transport, source="127.1.0.1"))
     batch = [query("heavy.quiet.", number) for number in range(90)]
-    # The first round makes the source heavy, and shows that a light one is there.
-    rounds = [[client.seal(client.encode(*batch)) for client in heavy] for _ in range(2)]
-    for sealed in rounds:
+
+    def play_a_round():
+        sealed = [client.seal(client.encode(*batch)) for client in heavy]
         done = resolver.log.count("heavy.quiet.") + len(heavy) * len(batch)
         with resolver.stopped():
             for client, data in zip(heavy, sealed, strict=True):
                 client.socket.sendall(data)
             light.submit(query("light.quiet."))
         light.answer()
-        wait_for(lambda n=done: light.works() and resolver.log.count("heavy.quiet.") == n, "all")
+        wait_for(lambda: light.works() and resolver.log.count("heavy.quiet.") == done, "all")
+        return resolver.count("deferred")
+
+    # On a fast machine it takes several rounds to make the source heavy.
+    assert any(play_a_round() for _ in range(20))
+    before = play_a_round()
+    assert play_a_round() > before
     after_it = resolver.log.rpartition("light.quiet.")[2].count("heavy.quiet.")
     assert after_it > len(heavy) * len(batch) * 3 / 4
-    assert resolver.count("deferred") > 0

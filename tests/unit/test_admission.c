@@ -253,8 +253,7 @@ TEST(the_victim_is_the_idle_connection_of_whoever_holds_most)
     ((struct holder *)longest_idle)->activity = ADTLS_OWED_AN_ANSWER;
     ((struct holder *)also_idle)->activity = ADTLS_OWED_AN_ANSWER;
     assert_ptr_equal(victim_for(any_source(), 0, NOW), busy);
-    assert_null(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS - 1, NOW));
-    assert_ptr_equal(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS, NOW), busy);
+    assert_null(victim_for(source("192.0.2.1"), ADTLS_PATIENCE_NS, NOW));
 }
 
 TEST(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays)
@@ -264,13 +263,37 @@ TEST(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays)
     struct adtls_client *junior = hold(source("10.2.0.1"), ADTLS_OWED_NOTHING);
     assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), junior);
     holders[1].activity = ADTLS_OWED_AN_ANSWER;
-    assert_ptr_equal(victim_for(source("10.3.0.1"), 0, NOW), junior);
-    junior->active_ns = NOW - ADTLS_IDLE_NS + 1;
     assert_null(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS - 1, NOW));
     assert_ptr_equal(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW), senior);
     assert_true(adtls_slots_promise(&slots, senior));
     assert_false(adtls_slots_promise(&slots, junior));
     assert_null(victim_for(source("10.3.0.1"), ADTLS_PATIENCE_NS, NOW));
+}
+
+static void hold_with_some_waiting(size_t capacity, size_t waiting)
+{
+    make_slots(capacity);
+    for (size_t i = 0; i < capacity; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "10.%zu.0.1", i);
+        bool waits = i >= capacity - waiting;
+        struct adtls_client *client =
+            hold(source(text), waits ? ADTLS_OWED_AN_ANSWER : ADTLS_OWED_NOTHING);
+        if (!waits)
+            client->active_ns = NOW;
+    }
+}
+
+TEST(an_equal_that_waits_for_an_answer_gives_way_only_when_many_do)
+{
+    struct adtls_source newcomer = source("192.0.2.1");
+    hold_with_some_waiting(40, 3);
+    assert_null(victim_for(newcomer, ADTLS_PATIENCE_NS, NOW));
+    hold_with_some_waiting(40, 4);
+    assert_null(victim_for(newcomer, ADTLS_PATIENCE_NS - 1, NOW));
+    assert_ptr_equal(victim_for(newcomer, ADTLS_PATIENCE_NS, NOW), &holders[36].client);
+    hold_with_some_waiting(40, 6);
+    assert_ptr_equal(victim_for(newcomer, 0, NOW), &holders[34].client);
 }
 
 TEST(standing_outranks_all_else_in_any_mix_of_holders)
@@ -347,6 +370,8 @@ int main(void)
         cmocka_unit_test_setup(holdings_are_counted_exactly_at_every_prefix_length, begin),
         cmocka_unit_test_setup(the_victim_is_the_idle_connection_of_whoever_holds_most, begin),
         cmocka_unit_test_setup(among_equals_a_senior_is_the_last_to_go_and_a_busy_one_stays, begin),
+        cmocka_unit_test_setup(an_equal_that_waits_for_an_answer_gives_way_only_when_many_do,
+                               begin),
         cmocka_unit_test_setup(standing_outranks_all_else_in_any_mix_of_holders, begin),
         cmocka_unit_test_setup(a_handshake_in_a_slot_is_waited_out_and_then_goes_first, begin),
         cmocka_unit_test_setup(
