@@ -5,6 +5,11 @@ from harness.resolver import Resolver
 from harness.upstream import Upstream
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive holds the time, and side-by-side workers must agree on each test's name."""
+    return argname if isinstance(val, bytes) and (not val.isascii() or b"\0" in val) else None
+
+
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
     return Certificates(tmp_path_factory.mktemp("certificates"))
