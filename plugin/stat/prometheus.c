@@ -102,6 +102,14 @@ static void put_lone_counter(FILE *out, enum adtls_counter counter, uint64_t val
     whole(out, name, "counter", adtls_counter_meaning(counter), value);
 }
 
+/* Prometheus wants base units. */
+static void put_unwelcome_time(FILE *out, uint64_t microseconds)
+{
+    const char *name = "access_seconds_total";
+    declare(out, name, "counter", adtls_counter_meaning(ADTLS_COUNT_UNWELCOME_TIME));
+    fprintf(out, "adtls_%s %.6f\n", name, (double)microseconds / 1e6);
+}
+
 static void put_zones(FILE *out, const struct adtls_snapshot *snapshot)
 {
     const struct adtls_flooded_zone *zones = snapshot->flooded.zones;
@@ -144,7 +152,9 @@ void adtls_render_prometheus(FILE *out, const struct adtls_figures *figures)
     for (size_t i = 0; i < adtls_family_count; i++)
         put_family(out, &adtls_families[i], snapshot->counters);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
-        if (!adtls_family_of(counter))
+        if (counter == ADTLS_COUNT_UNWELCOME_TIME)
+            put_unwelcome_time(out, snapshot->counters[counter]);
+        else if (!adtls_family_of(counter))
             put_lone_counter(out, counter, snapshot->counters[counter]);
     put_zones(out, snapshot);
 }

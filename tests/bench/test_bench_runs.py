@@ -198,11 +198,11 @@ def test_compare_runs_two_builds_in_turns_and_catches_a_slow_one(tmp_path):
     slow = tmp_path / "slow"
     slow.write_text(f'#!/bin/sh\nexec "{STOCK}" -vvvv "$@"\n')  # logs every packet
     slow.chmod(0o755)
-    flags = ["--cases", "dot-pipelined", "--rounds", 6, "--out", tmp_path / "out"]
+    flags = ["--cases", "dot-pipelined", "--rounds", 16, "--out", tmp_path / "out"]
     done = bench("compare", STOCK, slow, *flags)
     assert done.returncode == 1, done.stdout + done.stderr
     turns = [sample.server for sample in store.load(tmp_path / "out").samples]
-    assert turns == ["before", "after", "after", "before"] * 3
+    assert turns == ["before", "after", "after", "before"] * 8
 
 
 @pytest.mark.parametrize(

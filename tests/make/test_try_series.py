@@ -27,7 +27,7 @@ def copying(patched_build):
 @pytest.fixture
 def try_series(tmp_path):
     tarball, tree = tmp_path / "unbound next.tar", tmp_path / "unbound-next"
-    shutil.copytree(ROOT / "build/src/stock", tree, ignore=shutil.ignore_patterns("testdata"))
+    shutil.copytree(ROOT / "build/src/stock", tree, ignore=shutil.ignore_patterns("*.rpl"))
 
     def attempt(configure):
         (tree / "configure").write_text(f"#!/bin/sh\n{configure}\n")

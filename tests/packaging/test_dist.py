@@ -31,7 +31,7 @@ def test_the_series_applies_to_our_tarball():
 def test_each_hunk_that_fails_is_named(tmp_path):
     tree = tmp_path / "unbound-next"
     tree.mkdir()
-    run("tar", "-xf", TARBALL, "-C", tree, "--strip-components=1", "--exclude=testdata", check=True)
+    run("tar", "-xf", TARBALL, "-C", tree, "--strip-components=1", check=True)
     makefile = tree / "Makefile.in"
     makefile.write_text(makefile.read_text().replace("\nalltargets:", "\neverything:"))
     (tree / "util/configlexer.lex").unlink()

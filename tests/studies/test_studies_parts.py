@@ -159,4 +159,4 @@ def test_zones_are_written_for_a_server_that_the_user_runs(tmp_path):
     scenario.write_text('[[case]]\nname = "a"\nworkload = { zone = "nsec.lab" }\n')
     done = bench("zones", scenario, tmp_path / "zones")
     assert done.stdout == f"nsec.lab. is in {tmp_path}/zones/nsec.lab.zone.signed\n"
-    assert "RRSIG" in (tmp_path / "topdomains/nsec.lab.zone.signed").read_text()
+    assert "RRSIG" in (tmp_path / "zones/nsec.lab.zone.signed").read_text()

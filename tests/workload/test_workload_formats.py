@@ -47,7 +47,7 @@ def test_a_log_gives_client_and_time(tmp_path, log, pack):
 
 def test_logs_give_responses_and_flags(tmp_path):
     [zeek], [unbound], [bind] = (source_of(tmp_path, log) for log in ("Zeek", "Unbound", "BIND"))
-    assert zeek.response == Response("NXDOMAIN", ttl=30)
+    assert zeek.response == Response("NXDOMAIN", ttl=30, empty=False)
     assert unbound.response == Response("NOERROR", size=61)
     assert bind.flags == (True, False, True, True)
 

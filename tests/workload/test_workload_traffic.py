@@ -57,7 +57,7 @@ ON_RESOLVER = {
 @pytest.mark.parametrize("form", ON_RESOLVER)
 def test_a_query_has_its_response_and_upstream_is_left_out(tmp_path, form):
     [entry] = read = source(tmp_path, ON_RESOLVER[form])
-    assert entry.response == Response("NOERROR", len(REPLY), 300, False)
+    assert entry.response == Response("NOERROR", len(REPLY), 300, truncated=False, empty=False)
     assert entry.flags == (True, False, True, True)
     assert read.summary.skipped == {"the resolver's own upstream queries": 1}
 
