@@ -1,9 +1,14 @@
 #include "admission/backlog.h"
 
+#include <sys/param.h>
+
 #define UNWELCOME_WEIGHT_NS (UINT64_MAX / 2)
 #define BILLING_NS (100 * ADTLS_MICROSECOND)
 /* A short slice costs system calls, so it is used only while a lighter source is there to gain. */
 #define CONTENDED_SLICE_NS (250 * ADTLS_MICROSECOND)
+/* Each pass polls all who wait, so the slice grows with them. Stock spends more on every one. */
+#define SLICE_PER_WAITER_NS (5 * ADTLS_MICROSECOND)
+#define MOST_POLLED 400
 #define UNCONTENDED_SLICE_NS (20 * ADTLS_MILLISECOND)
 #define CONTENTION_LASTS_NS (2 * ADTLS_SECOND)
 #define LIGHTER_BY 4
@@ -64,9 +69,15 @@ void adtls_backlog_charge(struct adtls_backlog *backlog, struct adtls_usage *usa
     note_contention(backlog, usage, client, now_ns);
 }
 
-bool adtls_backlog_is_contended(const struct adtls_backlog *backlog, uint64_t now_ns)
+/* Whether a source far lighter than the heaviest has lately been active beside it. */
+static bool is_contended(const struct adtls_backlog *backlog, uint64_t now_ns)
 {
     return was_within(backlog->light_seen_ns, CONTENTION_LASTS_NS, now_ns);
+}
+
+bool adtls_backlog_is_too_long_to_poll(const struct adtls_backlog *backlog, uint64_t now_ns)
+{
+    return backlog->queue.size > MOST_POLLED && is_contended(backlog, now_ns);
 }
 
 bool adtls_backlog_must_wait(const struct adtls_backlog *backlog, const struct adtls_usage *usage,
@@ -74,7 +85,7 @@ bool adtls_backlog_must_wait(const struct adtls_backlog *backlog, const struct a
 {
     if (client->weight_ns < ADTLS_HEAVY_NS)
         return false;
-    bool slice_is_used = adtls_backlog_is_contended(backlog, now_ns)
+    bool slice_is_used = is_contended(backlog, now_ns)
                              ? backlog->heavy_spent_ns >= CONTENDED_SLICE_NS || backlog->queue.size
                              : backlog->heavy_spent_ns >= UNCONTENDED_SLICE_NS;
     return slice_is_used && weight_of(usage, client, now_ns) >= ADTLS_HEAVY_NS;
@@ -88,8 +99,9 @@ void adtls_backlog_add(struct adtls_backlog *backlog, struct adtls_client *clien
 
 uint64_t adtls_backlog_slice(const struct adtls_backlog *backlog, uint64_t now_ns)
 {
+    uint64_t polling_ns = MIN(backlog->queue.size, MOST_POLLED) * SLICE_PER_WAITER_NS;
     uint64_t slice_ns =
-        adtls_backlog_is_contended(backlog, now_ns) ? CONTENDED_SLICE_NS : UNCONTENDED_SLICE_NS;
+        is_contended(backlog, now_ns) ? MAX(CONTENDED_SLICE_NS, polling_ns) : UNCONTENDED_SLICE_NS;
     /* A third of the time, so that a crowd of light sources cannot starve a forwarder. */
     uint64_t earned_ns =
         backlog->left_over_ns ? adtls_elapsed(backlog->left_over_ns, now_ns) / 2 : 0;

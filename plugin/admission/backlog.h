@@ -31,8 +31,8 @@ static inline void adtls_backlog_note_datagram(struct adtls_backlog *backlog, ui
     backlog->light_seen_ns = now_ns;
 }
 
-/* Whether a source far lighter than the heaviest has lately been active beside it. */
-bool adtls_backlog_is_contended(const struct adtls_backlog *backlog, uint64_t now_ns);
+/* Then the two system calls to stop and start watching a waiter cost less than polling it. */
+bool adtls_backlog_is_too_long_to_poll(const struct adtls_backlog *backlog, uint64_t now_ns);
 bool adtls_backlog_must_wait(const struct adtls_backlog *backlog, const struct adtls_usage *usage,
                              const struct adtls_client *client, uint64_t now_ns);
 void adtls_backlog_add(struct adtls_backlog *backlog, struct adtls_client *client, uint64_t now_ns);

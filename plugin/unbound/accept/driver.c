@@ -121,12 +121,11 @@ void adtls_driver_on_io(evutil_socket_t fd, short what, void *argument)
     (void)fd;
     struct adtls_connection *connection = argument;
     struct adtls_worker *worker = connection->worker;
-    /* It stays watched for its first pass in the backlog, as most are served by the end of that. */
     if (connection->client.waiter.queue) {
-        if (connection->watching && connection->client.weight_ns >= ADTLS_HEAVY_NS &&
-            adtls_backlog_is_contended(&worker->scheduler.backlog, worker->now_ns)) {
+        if (connection->watching && connection->client.weight_ns >= ADTLS_HEAVY_NS) {
             adtls_count(worker, ADTLS_COUNT_DEFERRED);
-            adtls_connection_watch(connection, 0);
+            if (adtls_backlog_is_too_long_to_poll(&worker->scheduler.backlog, worker->now_ns))
+                adtls_connection_watch(connection, 0);
         }
         return;
     }
