@@ -93,6 +93,9 @@ static bool must_close_for_asking_nothing(struct adtls_connection *connection)
 static uint64_t run(struct adtls_connection *connection, enum cause cause)
 {
     struct adtls_worker *worker = connection->worker;
+    /* Among many connections it is cold, and can load while the kernel reads. */
+    if (connection->handler)
+        adtls_handler_prefetch(connection->handler);
     uint64_t began_ns = worker->now_ns, handshake_ns = connection->handshake_cpu_ns;
     /* A hello has one timeout to arrive in, however it trickles. */
     if (connection->client.state != ADTLS_ARRIVING)
@@ -129,9 +132,6 @@ void adtls_driver_on_io(evutil_socket_t fd, short what, void *argument)
         }
         return;
     }
-    /* Among many connections it is cold, and can load while the kernel reads. */
-    if (connection->handler)
-        adtls_handler_prefetch(connection->handler);
     worker->now_ns = adtls_now();
     if (adtls_scheduler_must_wait(&worker->scheduler, &connection->client, worker->now_ns)) {
         adtls_scheduler_defer(&worker->scheduler, &connection->client, worker->now_ns);
