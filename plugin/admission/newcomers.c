@@ -103,7 +103,10 @@ static struct adtls_waiter *next_in_lane(const struct adtls_newcomers *newcomers
 {
     const struct adtls_waiters *waiters = &newcomers->queue.lanes[lane].waiters;
     const struct adtls_shedding *shedding = &newcomers->shedding[lane];
-    bool newest_first = is_recent(shedding->last_ns, now_ns) &&
+    /* Those who come after an overload need not wait behind what it has left. */
+    bool has_leftovers =
+        !TAILQ_EMPTY(waiters) && TAILQ_FIRST(waiters)->since_ns <= shedding->last_ns;
+    bool newest_first = (has_leftovers || is_recent(shedding->last_ns, now_ns)) &&
                         shedding->last_ns - shedding->began_ns >= SHEDDING_NS;
     struct adtls_waiter *waiter = search_lane(waiters, newest_first, search);
     return waiter || search->thorough ? waiter : search_lane(waiters, !newest_first, search);

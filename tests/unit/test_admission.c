@@ -116,6 +116,13 @@ TEST(the_oldest_goes_first_until_refusals_have_gone_on_for_a_while)
         adtls_newcomers_note_refusal(&newcomers, &old, now);
     }
     assert_ptr_equal(next_at(now), &new);
+    assert_ptr_equal(next_at(now + 200 * MS), &new);
+
+    adtls_newcomers_remove(&usage, &old, now);
+    adtls_newcomers_remove(&usage, &new, now);
+    old.requested_ns = now, new.requested_ns = now + MS;
+    adtls_newcomers_add(&newcomers, &usage, &old, now);
+    adtls_newcomers_add(&newcomers, &usage, &new, now + MS);
     assert_ptr_equal(next_at(now + 200 * MS), &old);
 }
 

@@ -67,6 +67,18 @@ TEST(a_short_burst_is_served_whole_and_as_quickly_as_on_stock)
     }
 }
 
+TEST(newcomers_do_not_wait_behind_what_a_surge_has_left)
+{
+    struct population surge = {MANY, ASKS_ONCE, .rate = 1800, .start_ns = WARM,
+                               .stop_ns = 5 * SECONDS};
+    struct population after = {MANY, ASKS_ONCE, .rate = 30, .start_ns = surge.stop_ns,
+                               .stop_ns = surge.stop_ns + SECONDS};
+    struct scenario scenario = scenario_with(1000, RSA_4096, surge, after, established);
+    struct outcome outcome = simulate(&scenario, &ours).of[1];
+    assert_all_answered(outcome);
+    assert_true(outcome.median_ns < 20 * MS);
+}
+
 TEST(one_heavy_network_costs_nobody_else_a_handshake)
 {
     for (size_t i = 0; i < ADTLS_LENGTH(networks); i++) {
@@ -188,6 +200,7 @@ int main(void)
         cmocka_unit_test(below_capacity_even_one_large_source_is_never_refused),
         cmocka_unit_test(in_a_minute_of_surge_the_served_wait_briefly_and_the_rest_hear_early),
         cmocka_unit_test(a_short_burst_is_served_whole_and_as_quickly_as_on_stock),
+        cmocka_unit_test(newcomers_do_not_wait_behind_what_a_surge_has_left),
         cmocka_unit_test(one_heavy_network_costs_nobody_else_a_handshake),
         cmocka_unit_test(an_exempt_netblock_goes_first_and_a_refused_one_last),
         cmocka_unit_test(resumption_goes_first_and_a_false_ticket_buys_nothing),
