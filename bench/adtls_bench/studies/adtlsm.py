@@ -154,7 +154,7 @@ def _mechanism_cases(size: Size) -> Iterator[Case]:
         scale=Scale(case="off-each", server="ours"),
         rounds=pick(size, 1, 2, 10),
         seconds=pick(size, 0.2, 1, 20),
-        warmup=pick(size, 0, 1, 5),
+        warmup=pick(size, 0, 3, 5),  # the queue takes 2 s to fill and turn to the newest first
         cooldown=pick(size, 0, 1.5, 2),
         shares_server=None,
         headline=["newcomers.p50_ms", "newcomers.answered_percent", "established.p99_ms"],
