@@ -35,16 +35,18 @@ static int on_body(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t error, void *argument)
 {
+    (void)error; /* A reset may carry NO_ERROR too. */
     struct doh *doh = argument;
     struct exchange *exchange = doh->pipeline->exchange;
     struct query *query = nghttp2_session_get_stream_user_data(session, stream);
     if (!query)
         return 0;
     query->doh.stream = 0;
-    if (error == NGHTTP2_NO_ERROR && query->doh.status_ok) {
+    if (query->doh.is_whole && query->doh.status_ok) {
         exchange_on_answer(query, query->doh.body.data, query->doh.body.size);
     } else {
-        exchange->stats.last_error = error ? "HTTP/2 stream reset" : "HTTP status other than 200";
+        exchange->stats.last_error =
+            query->doh.is_whole ? "HTTP status other than 200" : "HTTP/2 stream reset";
         exchange_settle(query, FAILED);
     }
     return 0;
@@ -52,9 +54,11 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t er
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *argument)
 {
-    (void)session;
     struct doh *doh = argument;
     doh->told_to_go |= frame->hd.type == NGHTTP2_GOAWAY;
+    struct query *query = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    if (query && (frame->hd.type == NGHTTP2_DATA || frame->hd.type == NGHTTP2_HEADERS))
+        query->doh.is_whole = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
     return 0;
 }
 

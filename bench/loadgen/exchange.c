@@ -42,7 +42,7 @@ static void next_question(struct exchange *exchange, struct question *question)
 
 static void put_in_line(struct query *query)
 {
-    query->sent = query->doh.status_ok = false;
+    query->sent = query->doh.status_ok = query->doh.is_whole = false;
     query->doh.stream = 0;
     query->doh.request_bytes_sent = query->doh.body.size = 0;
     TAILQ_INSERT_TAIL(&query->pipeline->waiting, query, in_line);

@@ -15,7 +15,7 @@ struct query {
     uint16_t id;
     struct {
         int32_t stream; /* 0 when there is none to cancel */
-        bool status_ok;
+        bool status_ok, is_whole;
         size_t request_bytes_sent;
         struct buffer body;
     } doh;

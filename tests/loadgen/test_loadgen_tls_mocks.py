@@ -6,7 +6,7 @@ import struct
 import pytest
 from loadgen_servers import framed, make_certificate, read_queries, reply_to, tcp_mock
 
-DATA, HEADERS, SETTINGS, GOAWAY = 0, 1, 4, 7
+DATA, HEADERS, RST_STREAM, SETTINGS, GOAWAY = 0, 1, 3, 4, 7
 END_STREAM, END_HEADERS = 1, 4
 PREFACE_SIZE = 24
 STATUS_200 = b"\x88"
@@ -71,6 +71,27 @@ def test_after_goaway_open_streams_finish_and_no_new_one_starts(seen, clients, t
     with tls_mock(answer_one_of_two) as port:
         counts = seen(clients("doh", port=port, in_flight=2, deadline=1)).counts
     assert (counts.queries, counts.answered, counts.timeouts) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("sent_bytes", "flags", "outcome"),
+    [(0, 0, "failed"), (20, 0, "failed"), (20, END_STREAM, "wrong"), (512, END_STREAM, "answered")],
+)
+def test_a_reset_without_an_error_code_fails_only_an_unfinished_answer(
+    seen, clients, tls_mock, sent_bytes, flags, outcome
+):
+    def answer_and_reset(tls, reader):
+        for kind, stream, payload in request_frames(tls, reader):
+            if kind == DATA:
+                tls.sendall(
+                    frame(HEADERS, END_HEADERS, stream, STATUS_200)
+                    + frame(DATA, flags, stream, reply_to(payload)[:sent_bytes])
+                    + frame(RST_STREAM, 0, stream, bytes(4))
+                )
+
+    with tls_mock(answer_and_reset) as port:
+        counts = seen(clients("doh", port=port), seconds=0.1).counts
+    assert getattr(counts, outcome) == counts.queries > 0
 
 
 def test_a_server_without_http2_is_named_as_such(seen, clients, tls_mock):
