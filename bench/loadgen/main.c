@@ -34,6 +34,13 @@ static void pin(const cpu_set_t *cpus)
         die(EXIT_BAD_INPUT, "--cpu: this process may use none of these CPUs");
 }
 
+/* For --check, which sets a run up and leaves every file as it is. */
+static void keep_from_writing(struct settings *settings)
+{
+    for (size_t index = 0; index < settings->population_count; index++)
+        settings->populations[index].latencies = NULL;
+}
+
 static void lead(struct run *run)
 {
     const char *path = run->settings->output;
@@ -62,13 +69,15 @@ int main(int argc, char **argv)
     settings_parse(&settings, argc, argv);
     settings_complete(&settings);
     pin(&settings.cpus);
-    team_form(&team, (size_t)settings.processes);
+    if (settings.check)
+        keep_from_writing(&settings);
+    team_form(&team, settings.check ? 1 : (size_t)settings.processes);
     settings_take_share(&settings, team.number);
     claim_descriptors(&settings);
     run_init(&run, &settings, &team);
     if (team.leader)
         follow(&run);
-    else
+    else if (!settings.check)
         lead(&run);
     team_part(&team);
     run_release(&run);

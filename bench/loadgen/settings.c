@@ -61,6 +61,7 @@ static const struct flag flags[] = {
     {"output", TEXT, RUN(output), ANY, "file for the JSON (standard output)"},
     {"events", SWITCH, RUN(events), ANY, "print when the window opens and closes"},
     {"allow-remote", SWITCH, RUN(allow_remote), ANY, "permit a server outside loopback"},
+    {"check", SWITCH, RUN(check), ANY, "check the flags and the files, and send nothing"},
     {"eager", SWITCH, RUN(eager), ANY, "closed loops: never pause to read in batches"},
     {"help", HELP, false, 0, ANY, "show this text"},
     {"population", POPULATION, false, 0, ANY, "name a population; the flags below apply to it"},

@@ -80,7 +80,7 @@ struct settings {
     int64_t seconds, warmup, bin_seconds, setup_timeout, lag_limit;
     uint64_t seed;
     const char *output;
-    bool events, allow_remote, eager;
+    bool events, allow_remote, eager, check;
     int processes;
     cpu_set_t cpus;
     int watched[MAX_WATCHED];

@@ -1,5 +1,6 @@
 #include "tls.h"
 
+#include "tls_library.h"
 #include "tls_shortcuts.h"
 
 #include <openssl/err.h>
@@ -52,9 +53,8 @@ static int keep_ticket(SSL *ssl, SSL_SESSION *ticket)
 static SSL_SESSION *take_ticket(struct tls_client *client)
 {
     SSL_SESSION *ticket = client->tickets[client->newest_ticket];
-    /* OpenSSL voids a ticket once it is used, so the last one is lent as a copy. */
     if (client->ticket_count == 1 && !client->settings->single_use_tickets)
-        return must(SSL_SESSION_dup(ticket));
+        return tls_library_lend(ticket);
     client->tickets[client->newest_ticket] = NULL;
     client->newest_ticket = (client->newest_ticket + MAX_TICKETS - 1) % MAX_TICKETS;
     client->ticket_count--;
@@ -65,18 +65,12 @@ static SSL_SESSION *take_own_ticket(const struct tls_client *client, SSL_SESSION
 {
     SSL_SESSION *ticket = *own;
     if (!client->settings->single_use_tickets)
-        return must(SSL_SESSION_dup(ticket));
+        return tls_library_lend(ticket);
     *own = NULL;
     return ticket;
 }
 
-static int accept_any_chain(X509_STORE_CTX *store, void *unused)
-{
-    (void)store, (void)unused;
-    return 1;
-}
-
-/* Each name is tried alone, because OpenSSL skips a misspelt one in a list. */
+/* Each name is tried alone, because the library skips a misspelt one in a list. */
 static void set_list(struct tls_client *client, const char *flag, const char *list,
                      int (*set)(SSL_CTX *, const char *))
 {
@@ -107,7 +101,7 @@ static void set_verification(struct tls_client *client)
 {
     const struct population_settings *settings = client->settings;
     if (!settings->ca_file) {
-        SSL_CTX_set_cert_verify_callback(client->context, accept_any_chain, NULL);
+        tls_library_accept_any_chain(client->context);
         return;
     }
     tls_shortcuts_keep_secure();
@@ -116,8 +110,9 @@ static void set_verification(struct tls_client *client)
                           settings->ca_file);
     SSL_CTX_set_verify(client->context, SSL_VERIFY_PEER, NULL);
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(client->context);
-    if (!(settings->server_name ? X509_VERIFY_PARAM_set1_host(checks, settings->server_name, 0)
-                                : X509_VERIFY_PARAM_set1_ip_asc(checks, settings->address)))
+    const char *name = settings->server_name;
+    if (!(name ? X509_VERIFY_PARAM_set1_host(checks, name, strlen(name))
+               : X509_VERIFY_PARAM_set1_ip_asc(checks, settings->address)))
         reject_population(settings, "the server's name cannot be verified");
 }
 
@@ -132,7 +127,7 @@ void tls_client_init(struct tls_client *client, const struct population_settings
     BIO_meth_set_ctrl(client->method, bio_control);
 
     SSL_CTX_set_app_data(context, client);
-    SSL_CTX_set_read_ahead(context, 1);
+    tls_library_prepare(context);
     if (settings->mode == MODE_IDLE || settings->mode == MODE_HOARD ||
         settings->mode == MODE_REPLAY || settings->connections > 1000)
         SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
@@ -205,7 +200,7 @@ static enum tls_status explain(const SSL *ssl, int result, const char **cause)
     int error = SSL_get_error(ssl, result);
     if (error == SSL_ERROR_WANT_READ)
         return TLS_NEEDS_INPUT;
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    const char *reason = tls_library_reason();
     ERR_clear_error();
     *cause = error == SSL_ERROR_ZERO_RETURN ? "closed by the server"
              : reason                       ? reason
@@ -252,12 +247,11 @@ void tls_tally(SSL *ssl, struct stats *stats)
 {
     tally_add(&stats->tls_versions, SSL_get_version(ssl), 1);
     tally_add(&stats->suites, SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl)), 1);
-    int group = (int)SSL_get_negotiated_group(ssl);
-    const char *group_name = group ? SSL_group_to_name(ssl, group) : NULL;
+    const char *group_name = tls_library_group(ssl);
     tally_add(&stats->groups, group_name ? group_name : "none", 1);
 
-    int signature;
-    if (SSL_session_reused(ssl) || !SSL_get_peer_signature_type_nid(ssl, &signature))
+    int signature = tls_library_signature(ssl);
+    if (SSL_session_reused(ssl) || signature == EVP_PKEY_NONE)
         return;
     const char *name = signature == EVP_PKEY_EC        ? "ECDSA"
                        : signature == EVP_PKEY_RSA     ? "RSA"

@@ -14,7 +14,7 @@ struct tls_client {
     const struct population_settings *settings;
     SSL_CTX *context;
     BIO_METHOD *method;
-    const uint8_t *input; /* received, and not yet taken by OpenSSL */
+    const uint8_t *input; /* received, and not yet taken by the library */
     size_t input_size;
     struct buffer *output;
     SSL_SESSION *tickets[MAX_TICKETS]; /* a ring that drops the oldest */
