@@ -12,13 +12,34 @@ OUR_CFLAGS := $(CFLAGS) $(HARDENING) -std=c11 -D_GNU_SOURCE -fPIE -Wall -Wextra 
 OUR_LDFLAGS := $(LDFLAGS) -pie -Wl,-z,relro,-z,now
 TARBALL := build/download/unbound.tar.gz
 VENV := build/venv/bin
+AWS_LC := build/libaws-lc
+# libssl is C++. Ed448 and GOST are absent, and Unbound's configure does not find that out.
+AWS_LC_FLAGS := --with-ssl=$(CURDIR)/$(AWS_LC) --disable-ed448 --disable-gost LIBS=-lstdc++
 
-.PHONY: all daemon stock asan venv run install refresh-patches clean help
+# The library under the daemon of `demo`, `run`, `install` and `deb`.
+TLS ?= openssl
+ifeq ($(TLS),openssl)
+OUR_DAEMON := daemon
+OUR_BUILD := adtls
+else ifeq ($(TLS),aws-lc)
+OUR_DAEMON := aws-lc
+OUR_BUILD := aws-lc
+else
+$(error TLS is openssl or aws-lc, not '$(TLS)')
+endif
+
+.PHONY: all daemon aws-lc aws-lc-daemon stock asan venv run install refresh-patches clean help
 
 all: daemon stat venv loadgen bench-tools packages-run ## build the patched Unbound, its tools and the bench
 
 daemon: build/src/adtls.unpacked ## build the patched Unbound alone
 	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh adtls adtls
+
+aws-lc: aws-lc-daemon loadgen-aws-lc ## build the patched Unbound and the load generator on AWS-LC
+
+aws-lc-daemon: build/src/adtls.unpacked $(AWS_LC)/installed
+	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' CONFIGURE_FLAGS='$(AWS_LC_FLAGS) $(CONFIGURE_FLAGS)' \
+		scripts/build-unbound.sh aws-lc adtls
 
 stock: build/src/stock.unpacked ## build the same Unbound, unpatched
 	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh stock stock
@@ -28,11 +49,11 @@ asan: build/src/adtls.unpacked ## build the patched Unbound with ASan and UBSan
 	@CC='$(CC)' CFLAGS='$(SANITIZE)' CONFIGURE_FLAGS='--enable-subnet --enable-cachedb' \
 		scripts/build-unbound.sh asan adtls
 
-run: daemon packages-run ## run a resolver on loopback, with a generated certificate
-	@scripts/run-local.sh
+run: $(OUR_DAEMON) packages-run ## run a resolver on loopback, with a generated certificate
+	@scripts/run-local.sh $(OUR_BUILD)
 
-install: daemon stat ## install under PREFIX (/opt/unbound-adtls), inside DESTDIR if set
-	@scripts/install.sh '$(DESTDIR)$(PREFIX)'
+install: $(OUR_DAEMON) stat ## install under PREFIX (/opt/unbound-adtls), inside DESTDIR if set
+	@scripts/install.sh '$(DESTDIR)$(PREFIX)' $(OUR_BUILD)
 
 refresh-patches: | packages-build ## write edits in build/src/adtls back to patches/
 	@test -d build/src/adtls || $(MAKE) build/src/adtls.unpacked
@@ -50,6 +71,13 @@ packages-%:
 $(TARBALL): | packages-build
 	@scripts/fetch-unbound.sh $@
 
+# A new pin is fetched and built at the next make.
+build/download/aws-lc.tar.gz: scripts/fetch-aws-lc.sh | packages-build
+	@scripts/fetch-aws-lc.sh $@
+
+$(AWS_LC)/installed: build/download/aws-lc.tar.gz scripts/build-aws-lc.sh | packages-aws-lc
+	@scripts/build-aws-lc.sh $< $(AWS_LC) && touch $@
+
 build/src/stock.unpacked: $(TARBALL) | packages-build
 	@scripts/unpack-unbound.sh $< build/src/stock && touch $@
 
@@ -62,4 +90,4 @@ build/venv/installed: pyproject.toml | packages-build
 	@PYTHON='$(PYTHON)' scripts/make-venv.sh && touch $@
 
 -include plugin/stat/stat.mk packaging/packaging.mk bench/loadgen/loadgen.mk bench/bench.mk tests/tests.mk
--include tests/survive.mk
+-include tests/survive.mk tests/aws-lc.mk

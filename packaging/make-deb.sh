@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# Packs build/adtls into build/deb/. DEBFULLNAME and DEBEMAIL name the maintainer.
+# make-deb.sh [FLAVOUR]: packs build/FLAVOUR into build/deb/. DEBFULLNAME and DEBEMAIL name the
+# maintainer.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../scripts/common.sh"
 # shellcheck source=packaging/version.sh
 . "$ROOT/packaging/version.sh"
 
 NAME=unbound-adtls
+flavour=${1:-adtls}
 here=$ROOT/packaging
 version=$(unbound_version "$BUILD/src/adtls")+adtls$(adtls_version)
+# The same package either way, so that one replaces the other. A new AWS-LC is an upgrade.
+if [[ $flavour == aws-lc ]]; then
+    version+=+awslc$("$BUILD/aws-lc/sbin/unbound" -V | sed -n 's/.*AWS-LC \([0-9.]*\).*/\1/p')
+fi
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-The unbound-adtls authors} <${DEBEMAIL:-maintainers@unbound-adtls.invalid}>"
 : "${SOURCE_DATE_EPOCH:=$(git -C "$ROOT" log -1 --format=%ct 2>/dev/null || date +%s)}"
@@ -45,6 +51,11 @@ add_documents() {
         printf '\n\nUnbound\n-------\n'
         cat "$BUILD/src/adtls/LICENSE"
         notices_of_linked_files
+        if [[ -f $docs/LICENSE.aws-lc ]]; then
+            printf '\n\nAWS-LC\n------\n'
+            cat $docs/LICENSE.aws-lc
+            rm $docs/LICENSE.aws-lc
+        fi
     } >$docs/copyright
     printf '%s (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \
         $NAME "$version" "$maintainer" "$(date -uRd "@$SOURCE_DATE_EPOCH")" >$docs/changelog
@@ -54,7 +65,7 @@ add_documents() {
 # Some of Unbound's files have other authors, whose notices must go with the binary.
 notices_of_linked_files() {
     local object file
-    for object in "$BUILD"/obj/adtls/{dns64,dnstap,arc4random*,strlc*,getentropy*,explicit_bzero}.lo; do
+    for object in "$BUILD/obj/$flavour"/{dns64,dnstap,arc4random*,strlc*,getentropy*,explicit_bzero}.lo; do
         [[ -f $object ]] || continue
         file=$(cd "$BUILD/src/adtls" && find compat dns64 dnstap -name "$(basename "$object" .lo).c")
         printf '\n\nUnbound: %s\n' "$file"
@@ -82,7 +93,7 @@ add_control_files() {
     for script in postinst prerm postrm; do install "$here/debian/$script.sh" DEBIAN/$script; done
 }
 
-logged "$work/log" "$ROOT/scripts/install.sh" "$tree/usr"
+logged "$work/log" "$ROOT/scripts/install.sh" "$tree/usr" "$flavour"
 cd "$tree"
 rename_for_debian
 add_service

@@ -3,8 +3,8 @@
 
 PACKAGING_TOOLS := $(addprefix build/bench/packages/,haproxy prometheus systemd)
 
-deb: daemon stat | packages-packaging ## build a Debian package in build/deb
-	@packaging/make-deb.sh
+deb: $(OUR_DAEMON) stat | packages-packaging ## build a Debian package in build/deb
+	@packaging/make-deb.sh $(OUR_BUILD)
 
 dist: $(TARBALL) | packages-build ## write one patch for the plain Unbound tarball to build/dist
 	@packaging/make-dist.sh $<

@@ -1,18 +1,20 @@
 #!/usr/bin/env bash
-# Copies the built programs, the monitor, its headers, the presets and the manual into a prefix.
+# install.sh PREFIX [FLAVOUR]: copies the built programs, the monitor, its headers, the presets and
+# the manual into a prefix.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
 prefix=$1
+flavour=${2:-adtls}
 share=$prefix/share/unbound-adtls
 man=$prefix/share/man
-upstream_man=build/obj/adtls/doc
+upstream_man=build/obj/$flavour/doc
 
 cd "$ROOT"
-install -D -t "$prefix/sbin" build/adtls/sbin/*
+install -D -t "$prefix/sbin" "build/$flavour"/sbin/*
 install -D packaging/fleet/adtls-ticket-keys.sh "$prefix/sbin/adtls-ticket-keys"
 install -D -t "$prefix/bin" build/adtls/bin/adtls-stat
-install -D -m 644 -t "$prefix/lib/unbound-adtls" build/adtls/lib/unbound-adtls/*
+install -D -m 644 -t "$prefix/lib/unbound-adtls" "build/$flavour"/lib/unbound-adtls/*
 install -D -m 644 -t "$prefix/include/unbound-adtls" \
     plugin/include/{monitor,shared,level,counters,flooded,snapshot}.h
 
@@ -21,8 +23,11 @@ install -D -m 644 -t "$share/fleet" packaging/fleet/{haproxy.cfg,node.conf}
 install -D -m 644 -t "$share/monitoring" packaging/monitoring/*
 
 install -D -m 644 -t "$man/man1" packaging/man/*.1
-install -D -m 644 -t "$man/man5" $upstream_man/unbound.conf.5
-install -D -m 644 -t "$man/man8" packaging/man/*.8 $upstream_man/unbound{,-control,-checkconf}.8
+install -D -m 644 -t "$man/man5" "$upstream_man/unbound.conf.5"
+install -D -m 644 -t "$man/man8" packaging/man/*.8 "$upstream_man"/unbound{,-control,-checkconf}.8
 python3 packaging/man/options.py | install -m 644 /dev/stdin "$man/man5/adtls-options.5"
 find README.md CONTRIBUTING.md LICENSE docs -type f -exec install -D -m 644 {} "$prefix/share/doc/unbound-adtls/{}" \;
+if [[ $flavour == aws-lc ]]; then
+    install -m 644 build/src/aws-lc/LICENSE "$prefix/share/doc/unbound-adtls/LICENSE.aws-lc"
+fi
 say "Installed in $prefix"

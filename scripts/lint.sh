@@ -46,6 +46,12 @@ on_files() {
     { grep -E "$1" <<<"$files" || true; } | xargs -r -d '\n' "${@:2}"
 }
 
+# tidy PATTERN FLAG...
+tidy() {
+    on_files "$1" -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE= -Iplugin "${@:2}" 2>&1 |
+        { grep -v 'warnings\? generated\.$' || true; }
+}
+
 if [[ ${1:-} == --changed ]]; then files=$(changed_files); else files=$(all_files); fi
 
 if [[ ${1:-} == --format ]]; then
@@ -60,7 +66,7 @@ fi
 "$venv/mypy"
 on_files '\.sh$|^\.ci/run$' shellcheck -x
 on_files '\.[ch]$' clang-format --dry-run -Werror
-on_files '\.c$' -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE= -Iplugin -Itests \
-    -isystem build/obj/adtls -isystem build/src/adtls 2>&1 |
-    { grep -v 'warnings\? generated\.$' || true; }
+tidy '\.c$' -Itests -isystem build/obj/adtls -isystem build/src/adtls
+# What only a build on AWS-LC compiles. `make lint` brings its headers.
+if [[ -d build/libaws-lc/include ]]; then tidy 'aws_lc\.c$' -isystem build/libaws-lc/include; fi
 say "lint: clean"

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Runs a resolver on loopback until Ctrl-C. PORT, TLS_PORT and HTTPS_PORT move it.
+# run-local.sh [FLAVOUR]: runs a resolver on loopback until Ctrl-C.
+# PORT, TLS_PORT and HTTPS_PORT move it.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
+flavour=${1:-adtls}
 here=$BUILD/run
 port=${PORT:-5300}
 tls_port=${TLS_PORT:-8853}
@@ -42,7 +44,7 @@ cat <<TEXT
 Serving DNS on 127.0.0.1:$port, DoT on $tls_port and DoH on $https_port. In another terminal, try:
 
     kdig @127.0.0.1 -p $tls_port +tls-ca=build/run/tls.pem +tls-hostname=localhost hello.test TXT
-    build/adtls/sbin/unbound-control -c build/run/unbound.conf adtls_status
+    build/$flavour/sbin/unbound-control -c build/run/unbound.conf adtls_status
 
 TEXT
-exec "$BUILD/adtls/sbin/unbound" -d -c "$here/unbound.conf"
+exec "$BUILD/$flavour/sbin/unbound" -d -c "$here/unbound.conf"

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Runs Unbound's own `make test`, and then its stream tests with adtls on. They are named one by
 # one and get a network of loopback alone, because others in that folder contact the internet.
-# --replays runs only the first part, and --streams only the second.
+# --replays runs only the first part, and --streams only the second. --dnssec FLAVOUR runs the unit
+# tests and the validator's replays on another build.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 
-objects=$BUILD/obj/adtls
+objects=$BUILD/obj/${2:-adtls}
 tree=$BUILD/src/adtls
 work=$BUILD/unbound-tests
 export MAKEFLAGS='' OPENSSL_CONF=/dev/null
@@ -48,7 +49,22 @@ stream_test() {
     fi
 }
 
+dnssec_tests() {
+    ./unittest || return
+    local replay
+    for replay in "$tree"/testdata/val_*.rpl; do
+        ./testbound -p "$replay" >replay.log 2>&1 || { cat replay.log && echo "$replay failed" && return 1; }
+        echo "$replay OK"
+    done
+}
+
 cd "$objects"
+if [[ ${1:-} == --dnssec ]]; then
+    logged tests.log make -j"$(nproc)" unittest testbound
+    logged tests.log dnssec_tests
+    say "ok      unittest and $(grep -c '\.rpl OK$' tests.log) DNSSEC replays on $2"
+    exit 0
+fi
 logged tests.log make -j"$(nproc)" unittest testbound streamtcp dohclient delayer
 if [[ ${1:-} != --streams ]]; then
     say "Running Unbound's make test"

@@ -5,7 +5,7 @@ SOAK_SECONDS ?= 1200
 SOAK_BUILD ?= adtls
 FUZZ_SECONDS ?= 600
 FUZZ_RUNS ?= 5000
-FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)) handshake_aws_lc
 
 tsan: build/src/adtls.unpacked ## build the patched Unbound with TSan
 	@CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread' scripts/build-unbound.sh tsan adtls

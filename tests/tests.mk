@@ -17,11 +17,13 @@ ALL_CORES = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # Only the first step is indifferent to timing. The others follow one by one, also under -j.
 test: ## run every test
-	@$(MAKE) $(ALL_CORES) --output-sync=line test-replays test-unit test-fuzz asan tsan python-test-programs
+	@$(MAKE) $(ALL_CORES) --output-sync=line test-replays test-unit test-fuzz asan tsan python-test-programs \
+		aws-lc test-aws-lc-unbound
 	@scripts/test-unbound.sh --streams
 	@$(MAKE) test-asan
 	@$(MAKE) soak-asan
 	@$(MAKE) soak-tsan
+	@$(MAKE) test-aws-lc
 	@$(MAKE) test-python
 
 check: ## the fast loop: lint of what changed, the unit tests and the core of the daemon tests
@@ -57,7 +59,7 @@ callback-cost: all | packages-test ## count the instructions that the callback a
 openssl35:
 	@scripts/fetch-openssl35.sh
 
-lint: daemon venv | packages-lint packages-test ## check format, types and common faults
+lint: daemon venv $(AWS_LC)/installed | packages-lint packages-test ## check format, types and common faults
 	@scripts/lint.sh
 
 lint-changed: daemon venv | packages-lint packages-test

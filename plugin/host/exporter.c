@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "tls/types.h"
 
 #define FILE_MODE 0640
 
@@ -114,6 +115,10 @@ void adtls_exporter_start(struct adtls_exporter *exporter, const struct adtls_sh
                                                  .size = sizeof exporter->snapshot,
                                                  .pid = (uint64_t)getpid(),
                                                  .started_unix_ns = adtls_clock(CLOCK_REALTIME)};
+    struct adtls_snapshot *snapshot = &exporter->snapshot;
+    snprintf(snapshot->tls_library, sizeof snapshot->tls_library, "%s", adtls_library_name);
+    snprintf(snapshot->tls_library_version, sizeof snapshot->tls_library_version, "%s",
+             adtls_library_version());
     exporter->thread = (struct adtls_periodic){
         .name = "adtls/export", .interval_ns = ADTLS_SNAPSHOT_INTERVAL_NS, .run = export};
     if (!adtls_periodic_start(&exporter->thread))

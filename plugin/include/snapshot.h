@@ -23,7 +23,11 @@ struct adtls_snapshot {
     uint64_t connections, waiting;
     uint64_t counters[ADTLS_COUNTER_ROOM]; /* summed over the workers */
     struct adtls_flooded flooded;
+    /* An earlier daemon's snapshot ends before some of these, which then count as zero. */
+    char tls_library[16], tls_library_version[32];
 };
+
+#define ADTLS_SMALLEST_SNAPSHOT offsetof(struct adtls_snapshot, tls_library)
 
 /* FNV-1a. It catches a torn or damaged copy, and is no defence against forgery. */
 static inline uint64_t adtls_snapshot_checksum(const void *snapshot, size_t size)

@@ -20,6 +20,8 @@ static const char *field_out_of_range(const struct adtls_snapshot *snapshot)
         return "level";
     if (snapshot->state.workers > ADTLS_MAX_WORKERS)
         return "number of workers";
+    if (!IS_TERMINATED(snapshot->tls_library) || !IS_TERMINATED(snapshot->tls_library_version))
+        return "TLS library";
     for (size_t i = 0; i < adtls_snapshot_listed_zones(snapshot); i++) {
         const struct adtls_flooded_zone *zone = &snapshot->flooded.zones[i];
         if (!IS_TERMINATED(zone->name) || !IS_TERMINATED(zone->signing) ||
@@ -55,16 +57,18 @@ static enum adtls_file_status decode(struct adtls_figures *figures, const void *
                       "of another version: it is version %" PRIu64 ", and this program reads %d",
                       snapshot->version, ADTLS_SNAPSHOT_VERSION);
     /* A later daemon may add fields at the end, so a larger snapshot is fine. */
-    if (snapshot->size < sizeof *snapshot || snapshot->size > ADTLS_LARGEST_SNAPSHOT)
+    if (snapshot->size < ADTLS_SMALLEST_SNAPSHOT || snapshot->size > ADTLS_LARGEST_SNAPSHOT)
         return REJECT(figures, ADTLS_FILE_OTHER_VERSION,
                       "of another version: it declares %" PRIu64 " bytes, not %zu to %zu",
-                      snapshot->size, sizeof *snapshot, ADTLS_LARGEST_SNAPSHOT);
+                      snapshot->size, ADTLS_SMALLEST_SNAPSHOT, ADTLS_LARGEST_SNAPSHOT);
     if (size < snapshot->size)
         return REJECT(figures, ADTLS_FILE_TRUNCATED, "cut short: it has %zu of %" PRIu64 " bytes",
                       size, snapshot->size);
     if (adtls_snapshot_checksum(bytes, snapshot->size) != snapshot->checksum)
         return REJECT(figures, ADTLS_FILE_DAMAGED, "damaged: its checksum is wrong");
 
+    if (snapshot->size < sizeof *snapshot)
+        memset((char *)snapshot + snapshot->size, 0, sizeof *snapshot - snapshot->size);
     const char *field = field_out_of_range(snapshot);
     if (field)
         return REJECT(figures, ADTLS_FILE_DAMAGED, "damaged: its %s is out of range", field);

@@ -18,6 +18,8 @@ static void put_state(struct adtls_json *json, const struct adtls_snapshot *snap
     adtls_json_count(json, "pid", snapshot->pid);
     adtls_json_real(json, "started", adtls_seconds(snapshot->started_unix_ns), DECIMALS);
     adtls_json_real(json, "written", adtls_seconds(snapshot->written_unix_ns), DECIMALS);
+    text(json, "tls_library", snapshot->tls_library);
+    text(json, "tls_library_version", snapshot->tls_library_version);
     adtls_json_flag(json, "enabled", state->enabled);
     adtls_json_flag(json, "dry_run", state->dry_run);
     text(json, "level", adtls_snapshot_level_name(snapshot));

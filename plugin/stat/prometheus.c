@@ -67,6 +67,18 @@ static void put_level(FILE *out, const struct adtls_snapshot *snapshot)
           state->level_changes);
 }
 
+static void put_library(FILE *out, const struct adtls_snapshot *snapshot)
+{
+    if (!snapshot->tls_library[0])
+        return;
+    declare(out, "tls_library_info", "gauge", "the TLS library that the daemon runs on");
+    fputs("adtls_tls_library_info{library=", out);
+    adtls_put_quoted(out, snapshot->tls_library);
+    fputs(",version=", out);
+    adtls_put_quoted(out, snapshot->tls_library_version);
+    fputs("} 1\n", out);
+}
+
 static void put_load(FILE *out, const struct adtls_snapshot *snapshot)
 {
     whole(out, "connections", "gauge", "open TCP, DoT and DoH connections", snapshot->connections);
@@ -148,6 +160,7 @@ void adtls_render_prometheus(FILE *out, const struct adtls_figures *figures)
     if (figures->status != ADTLS_FILE_OK)
         return;
     put_level(out, snapshot);
+    put_library(out, snapshot);
     put_load(out, snapshot);
     for (size_t i = 0; i < adtls_family_count; i++)
         put_family(out, &adtls_families[i], snapshot->counters);

@@ -139,9 +139,8 @@ static void take_record(struct adtls_carrier *carrier, const uint8_t *bytes, siz
 }
 
 /* What a pass leaves in the socket keeps that readable, and so is not forgotten. */
-static enum adtls_io receive(struct adtls_carrier *carrier, uint8_t *bytes, size_t *size)
+static enum adtls_io read_socket(struct adtls_stream *stream, uint8_t *bytes, size_t *size)
 {
-    struct adtls_stream *stream = ADTLS_OWNER(carrier, struct adtls_stream, wire.carrier);
     struct adtls_stream_pool *pool = stream->pool;
     if (pool->pass_input > ADTLS_RECORD_SIZE || (pool->pass_input > 0 && !pool->has_time(stream)))
         return ADTLS_IO_BLOCKED;
@@ -153,6 +152,37 @@ static enum adtls_io receive(struct adtls_carrier *carrier, uint8_t *bytes, size
         stream->received += *size;
     }
     return io;
+}
+
+static enum adtls_io read_ahead(struct adtls_stream *stream)
+{
+    uint8_t portion[TLS_PORTION];
+    size_t size = sizeof portion;
+    enum adtls_io io = read_socket(stream, portion, &size);
+    if (io != ADTLS_IO_DONE || adtls_bytes_append(&stream->wire.ahead, portion, size))
+        return io;
+    run_out_of_memory(stream);
+    return ADTLS_IO_ENDED;
+}
+
+/* A library that asks for each record's header and body apart does not get a system call for each.
+ */
+static enum adtls_io receive(struct adtls_carrier *carrier, uint8_t *bytes, size_t *size)
+{
+    struct adtls_stream *stream = ADTLS_OWNER(carrier, struct adtls_stream, wire.carrier);
+    struct adtls_bytes *ahead = &stream->wire.ahead;
+    if (ahead->size == 0) {
+        if (!stream->wire.ssl || *size >= TLS_PORTION)
+            return read_socket(stream, bytes, size);
+        enum adtls_io io = read_ahead(stream);
+        if (io != ADTLS_IO_DONE)
+            return io;
+    }
+    if (*size > ahead->size)
+        *size = ahead->size;
+    memcpy(bytes, adtls_bytes_front(ahead), *size);
+    adtls_bytes_consume(ahead, *size);
+    return ADTLS_IO_DONE;
 }
 
 bool adtls_stream_start(struct adtls_stream *stream)
@@ -348,4 +378,5 @@ void adtls_stream_clear(struct adtls_stream *stream)
 {
     forget_unsent(stream, stream->unsent.size);
     adtls_bytes_consume(&stream->input, stream->input.size);
+    adtls_bytes_consume(&stream->wire.ahead, stream->wire.ahead.size);
 }

@@ -7,6 +7,8 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "tls/library.h"
+
 /* A daemon has nobody to ask for a passphrase. */
 static char no_passphrase[] = "";
 
@@ -87,7 +89,7 @@ static STACK_OF(OPENSSL_STRING) * names_of(X509 *leaf)
 {
     STACK_OF(OPENSSL_STRING) *names = sk_OPENSSL_STRING_new_null();
     GENERAL_NAMES *alternatives = X509_get_ext_d2i(leaf, NID_subject_alt_name, NULL, NULL);
-    for (int i = 0; names && i < sk_GENERAL_NAME_num(alternatives); i++)
+    for (int i = 0; names && i < (int)sk_GENERAL_NAME_num(alternatives); i++)
         add_alternative_name(names, sk_GENERAL_NAME_value(alternatives, i));
     GENERAL_NAMES_free(alternatives);
 
@@ -102,10 +104,10 @@ static STACK_OF(OPENSSL_STRING) * names_of(X509 *leaf)
 static bool all_among(STACK_OF(OPENSSL_STRING) * names, STACK_OF(OPENSSL_STRING) * others,
                       const char *owner, struct adtls_error *error)
 {
-    for (int i = 0; i < sk_OPENSSL_STRING_num(names); i++) {
+    for (int i = 0; i < (int)sk_OPENSSL_STRING_num(names); i++) {
         const char *name = sk_OPENSSL_STRING_value(names, i);
         bool found = false;
-        for (int j = 0; !found && j < sk_OPENSSL_STRING_num(others); j++)
+        for (int j = 0; !found && j < (int)sk_OPENSSL_STRING_num(others); j++)
             found = strcasecmp(name, sk_OPENSSL_STRING_value(others, j)) == 0;
         if (!found)
             return adtls_fail(error, "the certificates' names differ: only %s has '%s'", owner,
@@ -122,7 +124,8 @@ static void free_name(char *name)
 static bool has_compressed_point(const X509 *certificate)
 {
     const ASN1_BIT_STRING *point = X509_get0_pubkey_bitstr(certificate);
-    return EVP_PKEY_is_a(X509_get0_pubkey(certificate), "EC") && ASN1_STRING_length(point) > 0 &&
+    return adtls_library_key_curve(X509_get0_pubkey(certificate)) != NID_undef &&
+           ASN1_STRING_length(point) > 0 &&
            ASN1_STRING_get0_data(point)[0] != POINT_CONVERSION_UNCOMPRESSED;
 }
 
@@ -130,9 +133,11 @@ bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_erro
 {
     EVP_PKEY *first_key = X509_get0_pubkey(first), *second_key = X509_get0_pubkey(second);
     if (!first_key || !second_key)
-        return adtls_fail(error, "a certificate has a type of key that OpenSSL does not know");
-    const char *type = EVP_PKEY_get0_type_name(first_key);
-    if (type && EVP_PKEY_is_a(second_key, type))
+        return adtls_fail(error, "a certificate has a type of key that %s does not know",
+                          adtls_library_name);
+    const char *type = adtls_library_key_type(first_key),
+               *other = adtls_library_key_type(second_key);
+    if (type && other && strcmp(type, other) == 0)
         return adtls_fail(error, "needs another type of key than tls-service-pem's %s", type);
     if (!(X509_get_key_usage(second) & KU_DIGITAL_SIGNATURE))
         return adtls_fail(error, "the certificate's key usage lacks digitalSignature");

@@ -33,11 +33,9 @@ static void time_in_turn(bool (*work)(void *), void *const *rivals, uint64_t *be
 static EVP_CIPHER_CTX *new_sealer(const char *cipher_name)
 {
     static const uint8_t key[32];
-    EVP_CIPHER *cipher = EVP_CIPHER_fetch(NULL, cipher_name, NULL);
+    const EVP_CIPHER *cipher = EVP_get_cipherbyname(cipher_name);
     EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-    bool works = cipher && context && EVP_EncryptInit_ex(context, cipher, NULL, key, NULL);
-    EVP_CIPHER_free(cipher);
-    if (works)
+    if (cipher && context && EVP_EncryptInit_ex(context, cipher, NULL, key, NULL))
         return context;
     EVP_CIPHER_CTX_free(context);
     return NULL;
@@ -83,11 +81,15 @@ struct adtls_suite_costs adtls_measure_suites(void)
 static bool sign(void *key)
 {
     static const uint8_t message[] = "unbound-adtls: timing a signature";
-    size_t size = (size_t)EVP_PKEY_get_size(key);
+    size_t size = (size_t)EVP_PKEY_size(key);
     uint8_t *signature = OPENSSL_malloc(size);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool works = signature && context && EVP_DigestSignInit(context, NULL, NULL, NULL, key) > 0 &&
-                 EVP_DigestSign(context, signature, &size, message, sizeof message) > 0;
+    /* The other types of key hash the message themselves. */
+    bool needs_hash = EVP_PKEY_id(key) == EVP_PKEY_RSA || EVP_PKEY_id(key) == EVP_PKEY_EC;
+    bool works =
+        signature && context &&
+        EVP_DigestSignInit(context, NULL, needs_hash ? EVP_sha256() : NULL, NULL, key) > 0 &&
+        EVP_DigestSign(context, signature, &size, message, sizeof message) > 0;
     EVP_MD_CTX_free(context);
     OPENSSL_free(signature);
     return works;

@@ -89,6 +89,18 @@ static const struct adtls_group *best_of(const struct common_groups *common, uns
     return shared ? shared : first_of(common, common->listed, prices);
 }
 
+const struct adtls_group *adtls_group_preferred(const struct adtls_accepted_groups *accepted,
+                                                const struct adtls_hello *hello, bool tls13)
+{
+    struct common_groups common = compare(accepted, hello);
+    if (!tls13)
+        return first_of(&common, common.listed, ~PRICE(ADTLS_POST_QUANTUM));
+    const struct adtls_group *post_quantum = best_of(&common, PRICE(ADTLS_POST_QUANTUM));
+    if (post_quantum)
+        return post_quantum;
+    return common.first_share ? common.first_share : first_of(&common, common.listed, ANY_PRICE);
+}
+
 struct adtls_group_choice adtls_group_choose(const struct adtls_accepted_groups *accepted,
                                              const struct adtls_hello *hello, bool avoid_dear,
                                              bool allow_large)

@@ -13,7 +13,7 @@ enum adtls_price {
 
 struct adtls_group {
     uint16_t id;
-    const char *name; /* OpenSSL's */
+    const char *name; /* as both libraries spell it */
     enum adtls_price price;
     enum adtls_counter counter;
 };
@@ -27,13 +27,16 @@ struct adtls_accepted_groups {
     const struct adtls_group *groups[ADTLS_KNOWN_GROUPS];
 };
 
-/* With neither field set, the choice is left to OpenSSL. */
+/* With neither field set, the choice is left to the library. */
 struct adtls_group_choice {
     const struct adtls_group *only;
     bool refuse;
 };
 
 const struct adtls_group *adtls_group_of(unsigned id);
+/* Prices aside: a post-quantum one, or else one that saves a round trip. NULL if none is common. */
+const struct adtls_group *adtls_group_preferred(const struct adtls_accepted_groups *accepted,
+                                                const struct adtls_hello *hello, bool tls13);
 struct adtls_group_choice adtls_group_choose(const struct adtls_accepted_groups *accepted,
                                              const struct adtls_hello *hello, bool avoid_dear,
                                              bool allow_large);

@@ -6,7 +6,7 @@
 
 /* Kept from one step to the next. It starts zeroed. */
 struct adtls_handshake {
-    bool is_planned;
+    bool has_begun, is_planned;
     enum adtls_certificates certificates;
 };
 
@@ -45,7 +45,6 @@ void adtls_tls_install(struct ssl_ctx_st *context, const struct adtls_tls_servic
 void adtls_handshake_make_lean(struct ssl_st *tls);
 enum adtls_handshake_outcome adtls_handshake_advance(struct ssl_st *tls,
                                                      struct adtls_handshake_step *step);
-bool adtls_handshake_has_begun(const struct ssl_st *tls);
 /* Also true while a later message, such as a key update, is half read. */
 bool adtls_handshake_was_finished(const struct ssl_st *tls);
 
@@ -57,3 +56,18 @@ struct adtls_agreement {
 /* Of a finished handshake. */
 struct adtls_agreement adtls_handshake_agreement(struct ssl_st *tls,
                                                  const struct adtls_tls_service *service);
+
+/* For the library's callbacks. NULL in a handshake that Unbound drives itself. */
+struct adtls_handshake_step *adtls_handshake_step_of(const struct ssl_st *tls);
+/* Makes the plan, and narrows suite and group to it. False if the handshake must fail. */
+bool adtls_handshake_steer(struct adtls_handshake_step *step, const struct adtls_hello *hello,
+                           struct ssl_st *tls);
+
+struct adtls_ticket_use {
+    const struct adtls_ticket_key *key; /* NULL if there is none of that name */
+    bool renew;
+    struct adtls_tls_service *owner; /* to release when done with the key */
+};
+
+/* Without a name, the key that seals. */
+struct adtls_ticket_use adtls_handshake_ticket_key(const struct ssl_st *tls, const uint8_t *name);

@@ -47,8 +47,9 @@ void adtls_hello_read_extension(struct adtls_hello *hello, unsigned type, struct
     }
 }
 
-static enum adtls_greeting read_message(struct adtls_cursor body, struct adtls_hello *hello)
+enum adtls_greeting adtls_hello_from_message(struct adtls_cursor body, struct adtls_hello *hello)
 {
+    *hello = (struct adtls_hello){0};
     adtls_take(&body, 2 + 32);   /* version and random */
     adtls_take_vector(&body, 1); /* session */
     hello->suites = adtls_take_vector(&body, 2);
@@ -91,7 +92,7 @@ enum adtls_greeting adtls_hello_from_records(uint8_t *bytes, size_t size, struct
             return ADTLS_GREETING_GARBAGE;
         struct adtls_cursor body = adtls_take_vector(&message, 3);
         if (!message.overrun)
-            return read_message(body, hello);
+            return adtls_hello_from_message(body, hello);
     }
     return ADTLS_GREETING_PARTIAL;
 }

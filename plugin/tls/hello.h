@@ -1,4 +1,4 @@
-/* What our decisions need from a ClientHello. OpenSSL does the validating. */
+/* What our decisions need from a ClientHello. The TLS library does the validating. */
 #pragma once
 
 #include "base/cursor.h"
@@ -33,6 +33,8 @@ enum adtls_greeting {
     ADTLS_GREETING_GARBAGE,
 };
 
+/* `body` follows the message's type and length. */
+enum adtls_greeting adtls_hello_from_message(struct adtls_cursor body, struct adtls_hello *hello);
 /*
  * Looks at the first bytes of a connection, and fills `hello` once they hold a whole ClientHello.
  * It joins the records in place, so `bytes` must be a copy.

@@ -21,7 +21,8 @@ struct adtls_carrier {
     bool at_end;
 };
 
-/* From here on the library reads ahead, holds no buffer while idle, and uses only the carrier. */
+/* From here on the library reads ahead if it can, holds no buffer while idle, and uses only the
+ * carrier. */
 bool adtls_tls_attach(struct ssl_st *tls, struct adtls_carrier *carrier);
 
 enum adtls_io adtls_tls_read(struct ssl_st *tls, uint8_t *bytes, size_t *size);

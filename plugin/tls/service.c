@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "tls/costs.h"
+#include "tls/library.h"
 #include "tls/probe.h"
 #include "tls/second.h"
 #include "tls/steering.h"
@@ -14,7 +15,7 @@ struct adtls_tls_service {
     atomic_uint references;
     struct adtls_steering steering;
     struct adtls_ticket_keys tickets;
-    bool renews_tickets;
+    bool renews_tickets, is_lean;
 };
 
 static pthread_mutex_t newest_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -112,6 +113,7 @@ static bool fill(struct adtls_tls_service *service, const struct adtls_tls_input
         return false;
 
     service->renews_tickets = adtls_applies(options, options->tickets);
+    service->is_lean = adtls_applies(options, options->lean_handshake);
     /* Once our callback is in a context it stays there, and so it goes on needing keys. */
     const struct adtls_ticket_keys *old_keys = before ? &before->tickets : &no_keys;
     bool keeps_tickets = old_keys->count || (service->renews_tickets && inputs->context);
@@ -172,9 +174,10 @@ struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_servic
 {
     const struct adtls_steering *steering = &service->steering;
     struct adtls_tls_summary summary = {
+        .is_lean = service->is_lean,
         .groups = &steering->groups,
         .second_key_type =
-            steering->second.leaf ? EVP_PKEY_get0_type_name(steering->second.key) : NULL,
+            steering->second.leaf ? adtls_library_key_type(steering->second.key) : NULL,
         .second_is_cheaper = steering->second_is_cheaper,
         .ticket_keys = service->tickets.count,
     };

@@ -38,6 +38,7 @@ void adtls_tls_service_publish(struct adtls_tls_service *service);
 struct adtls_tls_service *adtls_tls_service_newest(void);
 
 struct adtls_tls_summary {
+    bool is_lean;
     enum adtls_suite suites[ADTLS_LEVELS]; /* each level's first choice */
     const struct adtls_accepted_groups *groups;
     const char *second_key_type; /* NULL without a second certificate */

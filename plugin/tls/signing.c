@@ -1,6 +1,9 @@
 #include "tls/signing.h"
 
+#include <string.h>
+
 #include "base/common.h"
+#include "tls/library.h"
 
 struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key)
 {
@@ -16,60 +19,24 @@ struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key)
         {"ED25519", NID_undef, {0x0807, 0x0807, 0, NID_auth_ecdsa}},
         {"ED448", NID_undef, {0x0808, 0x0808, 0, NID_auth_ecdsa}},
     };
-    char name[64];
-    int curve = EVP_PKEY_is_a(key, "EC") && EVP_PKEY_get_group_name(key, name, sizeof name, NULL)
-                    ? OBJ_txt2nid(name)
-                    : NID_undef;
-    for (size_t i = 0; i < ADTLS_LENGTH(known); i++)
-        if (EVP_PKEY_is_a(key, known[i].type) && curve == known[i].curve)
+    const char *type = adtls_library_key_type(key);
+    for (size_t i = 0; type && i < ADTLS_LENGTH(known); i++)
+        if (strcmp(type, known[i].type) == 0 && adtls_library_key_curve(key) == known[i].curve)
             return known[i].needs;
     return (struct adtls_key_needs){0};
-}
-
-static bool both_sides_sign(const struct adtls_key_needs *needs, SSL *ssl)
-{
-    uint16_t scheme =
-        SSL_version(ssl) == TLS1_3_VERSION ? needs->tls13_scheme : needs->tls12_scheme;
-    unsigned char low, high;
-    for (int i = 0; SSL_get_shared_sigalgs(ssl, i, NULL, NULL, NULL, &low, &high) > 0; i++)
-        if ((high << 8 | low) == scheme)
-            return true;
-    return false;
-}
-
-bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
-                           const struct adtls_key_needs *needs, SSL *ssl)
-{
-    if (!both_sides_sign(needs, ssl))
-        return false;
-    if (SSL_version(ssl) == TLS1_3_VERSION)
-        return true;
-    /* TLS 1.2 also needs a group for ECDHE, and a client that takes the key's point format. */
-    return SSL_get_shared_group(ssl, -1) > 0 &&
-           SSL_check_chain(ssl, certificate->leaf, certificate->key, certificate->chain) &
-               CERT_PKEY_EE_PARAM;
-}
-
-bool adtls_first_key_is_usable(SSL *ssl)
-{
-    const int needed = CERT_PKEY_SIGN | CERT_PKEY_EE_PARAM;
-    int found = SSL_check_chain(ssl, SSL_get_certificate(ssl), SSL_get_privatekey(ssl), NULL);
-    return (found & needed) == needed;
 }
 
 bool adtls_suite_is_shared(const SSL_CIPHER *suite, const struct adtls_hello *hello, const SSL *ssl)
 {
     return adtls_lists(hello->suites, SSL_CIPHER_get_protocol_id(suite)) &&
-           SSL_get_security_callback(ssl)(ssl, NULL, SSL_SECOP_CIPHER_SHARED,
-                                          SSL_CIPHER_get_bits(suite, NULL), 0, (void *)suite,
-                                          SSL_get0_security_ex_data(ssl));
+           adtls_library_allows_suite(ssl, suite);
 }
 
 static bool shares_a_suite(int authentication, bool only_ecdhe, const struct adtls_hello *hello,
                            const SSL *ssl)
 {
     const STACK_OF(SSL_CIPHER) *allowed = SSL_get_ciphers(ssl);
-    for (int i = 0; i < sk_SSL_CIPHER_num(allowed); i++) {
+    for (int i = 0; i < (int)sk_SSL_CIPHER_num(allowed); i++) {
         const SSL_CIPHER *suite = sk_SSL_CIPHER_value(allowed, i);
         if (SSL_CIPHER_get_auth_nid(suite) == authentication &&
             (!only_ecdhe || SSL_CIPHER_get_kx_nid(suite) == NID_kx_ecdhe) &&

@@ -14,16 +14,12 @@ struct adtls_key_needs {
 };
 
 struct adtls_key_needs adtls_key_needs_of(EVP_PKEY *key);
-/* For the certificate callback, where OpenSSL has matched the hello with the system's policy. */
-bool adtls_can_serve_alone(const struct adtls_certificate *certificate,
-                           const struct adtls_key_needs *needs, SSL *ssl);
-bool adtls_first_key_is_usable(SSL *ssl);
-/* False also when in doubt: OpenSSL then chooses between both certificates. */
+/* False also when in doubt: the choice is then left until more is known. */
 bool adtls_client_surely_takes(const struct adtls_key_needs *needs, const struct adtls_hello *hello,
                                bool tls13, const SSL *ssl);
 /* True also when in doubt. */
 bool adtls_tls12_client_may_take(const struct adtls_key_needs *needs,
                                  const struct adtls_hello *hello, const SSL *ssl);
-/* For a suite on the server's list, which still holds those that the security level forbids. */
+/* For a suite on the server's list. */
 bool adtls_suite_is_shared(const SSL_CIPHER *suite, const struct adtls_hello *hello,
                            const SSL *ssl);

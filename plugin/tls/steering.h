@@ -17,13 +17,11 @@ struct adtls_steering {
 
 /* TLS 1.3 is allowed, yet the probe for groups failed, as it does with a Brainpool key. */
 bool adtls_unfit_for_tls13(const struct adtls_steering *steering, SSL *ssl);
-/* Only within the client-hello callback. */
+bool adtls_will_speak_tls13(const struct adtls_hello *hello, SSL *ssl);
 struct adtls_plan adtls_plan_handshake(const struct adtls_steering *steering,
                                        const struct adtls_options *options,
                                        struct adtls_verdict verdict,
-                                       const struct adtls_address *client, SSL *ssl);
-/* Narrows suite and group. A failure leaves OpenSSL's own choice. */
+                                       const struct adtls_address *client,
+                                       const struct adtls_hello *hello, SSL *ssl);
+/* Narrows suite and group. A failure leaves the library's own choice. */
 bool adtls_plan_apply(const struct adtls_plan *plan, SSL *ssl);
-/* For the certificate callback, which a resumption never reaches. */
-bool adtls_offer_certificates(const struct adtls_steering *steering,
-                              enum adtls_certificates certificates, SSL *ssl);

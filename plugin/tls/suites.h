@@ -17,7 +17,7 @@ struct adtls_suite_facts {
     uint16_t id;
     size_t hash_size;
     const char *name;
-    const char *cipher; /* OpenSSL's name for the AEAD alone */
+    const char *cipher; /* the libraries' name for the AEAD alone */
 };
 
 extern const struct adtls_suite_facts adtls_suites[ADTLS_SUITES];

@@ -1,9 +1,12 @@
-/* Session-ticket keys, in the file format and with the algorithms of tls-session-ticket-keys. */
+/* Session-ticket keys, in the file format of tls-session-ticket-keys. */
 #pragma once
 
-#include <openssl/ssl.h>
+#include <stdint.h>
 
 #include "base/common.h"
+
+/* As OpenSSL has it. */
+#define ADTLS_TICKET_SECONDS 7200
 
 struct adtls_ticket_key {
     uint8_t name[16], aes[32], hmac[32];
@@ -14,7 +17,6 @@ struct adtls_ticket_keys {
     size_t count;
     struct adtls_ticket_key *keys;
     uint64_t generated_ns; /* 0 for keys from files */
-    EVP_CIPHER *cipher;
 };
 
 bool adtls_ticket_keys_read(struct adtls_ticket_keys *keys, const char *path,
@@ -25,7 +27,6 @@ bool adtls_ticket_keys_generate(struct adtls_ticket_keys *keys,
 bool adtls_ticket_keys_copy(struct adtls_ticket_keys *keys, const struct adtls_ticket_keys *from);
 void adtls_ticket_keys_clear(struct adtls_ticket_keys *keys);
 
-/* The body of OpenSSL's ticket callback, with its arguments and its result. */
-int adtls_ticket_keys_apply(const struct adtls_ticket_keys *keys, bool always_renew,
-                            unsigned char *name, unsigned char *iv, EVP_CIPHER_CTX *cipher,
-                            EVP_MAC_CTX *mac, int sealing);
+/* Without a name, the one that seals. NULL if there is no such key. */
+const struct adtls_ticket_key *adtls_ticket_key_named(const struct adtls_ticket_keys *keys,
+                                                      const uint8_t *name);

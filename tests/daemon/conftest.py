@@ -5,8 +5,8 @@ import pytest
 
 from harness.certificates import SECOND
 from harness.clients import Stream
+from harness.newcomers import SO_TIMESTAMPNS
 
-SO_TIMESTAMPNS = 35
 # Cached answers must not differ by the second in which they were fetched.
 TIMELESS = ("serve-original-ttl: yes", "rrset-roundrobin: no")
 
@@ -44,5 +44,20 @@ def with_second(new_resolver, certificates):
         resolver = new_resolver(*SECOND, *options, key=first)
         resolver.install(certificates.pair(second) if isinstance(second, str) else second, "second")
         return resolver
+
+    return make
+
+
+@pytest.fixture
+def traced(start, tmp_path):
+    """Starts a resolver under strace, and gives it with the trace's path."""
+
+    def make(expressions, *options):
+        trace = tmp_path / f"trace-{len(list(tmp_path.iterdir()))}"
+        strace = ["strace", "-D", "-o", trace, *(f"-e{text}" for text in expressions)]
+        # Unbound shuffles its ports with a system call each, which takes seconds under a tracer.
+        options = (*options, "outgoing-port-avoid: 1024-64000")
+        # The search for leaks cannot run under a tracer.
+        return start(*options, prefix=strace, environment={"ASAN_OPTIONS": "detect_leaks=0"}), trace
 
     return make

@@ -2,6 +2,7 @@
 
 import socket
 import struct
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,8 @@ from harness.clients import (
     query,
     was_closed,
 )
-from harness.newcomers import PATIENT, is_served, spread
+from harness.newcomers import PATIENT, SO_TIMESTAMPNS, is_served, spread
+from harness.relayed import Relayed
 from harness.resolver import wait_for
 
 
@@ -71,6 +73,20 @@ def test_an_exempt_netblock_goes_first(start, greet):
         crowd = [greet(resolver, source) for source in spread(250)]
         exempt = [greet(resolver, "127.1.0.1") for _ in range(8)]
     assert place_of(exempt[-1], crowd) < 200
+
+
+def test_a_second_hello_queues_as_a_first_one_does(start, greet):
+    resolver = start("adtls-level: fast", PATIENT, "adtls-exempt: 127.1.0.0/16")
+    with Relayed(resolver, "-groups", "P-384:X25519") as relay:
+        relay.server.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        relay.server.sendall(relay.client.recv(65536))
+        relay.client.sendall(relay.server.recv(65536))
+        second_hello = relay.client.recv(65536)
+        with resolver.stopped():
+            relay.server.sendall(second_hello)
+            exempt = [greet(resolver, "127.1.0.1") for _ in range(8)]
+        assert place_of(SimpleNamespace(socket=relay.server), exempt) == len(exempt)
+        assert relay.finish().answered
 
 
 def ticket_from(resolver):

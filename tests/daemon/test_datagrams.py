@@ -154,21 +154,6 @@ def test_a_pile_of_datagrams_cannot_starve_a_stream(start, client_of):
 
 
 @pytest.fixture
-def traced(start, tmp_path):
-    """Starts a resolver under strace, and gives it with the trace's path."""
-
-    def make(expressions, *options):
-        trace = tmp_path / f"trace-{len(list(tmp_path.iterdir()))}"
-        strace = ["strace", "-D", "-o", trace, *(f"-e{text}" for text in expressions)]
-        # Unbound shuffles its ports with a system call each, which takes seconds under a tracer.
-        options = (*options, "outgoing-port-avoid: 1024-64000")
-        # The search for leaks cannot run under a tracer.
-        return start(*options, prefix=strace, environment={"ASAN_OPTIONS": "detect_leaks=0"}), trace
-
-    return make
-
-
-@pytest.fixture
 def calls_for_a_pile(traced, client_of):
     """Checks that 20 queries are each answered once, and gives the traced calls' results."""
 

@@ -7,7 +7,8 @@ import pytest
 
 from harness.certificates import RSA_ONLY, SECOND
 from harness.clients import Stream, kdig, s_client, system_policy
-from harness.resolver import ROOT, run
+from harness.libraries import needs_finite_fields, needs_policy, post_quantum_openssl
+from harness.resolver import ON_AWS_LC, run
 
 TICKET_KEYS = [f'tls-session-ticket-keys: "{{directory}}/{name}"' for name in ("new", "old")]
 RELOADS = ["reload", "fast_reload", "fast_reload +p"]
@@ -144,7 +145,7 @@ def test_below_strong_a_dear_share_is_traded_for_a_cheap_group(all_groups):
         assert outcome(resolver, "P-384:ffdhe2048") == ("P-384", 1)
         assert outcome(resolver, "P-256:X25519") == ("P-256", 1)
         assert outcome(resolver, "P-384:X25519", "-bind", "127.7.0.1") == ("P-384", 1)
-    assert resolver.count("steered.group") == 4
+    assert resolver.count("steered.group") == (2 if ON_AWS_LC else 4)  # it has no ffdhe3072
 
 
 def test_a_ticket_still_resumes_after_a_trade_of_group(all_groups, tmp_path):
@@ -154,12 +155,14 @@ def test_a_ticket_still_resumes_after_a_trade_of_group(all_groups, tmp_path):
     assert (again.resumed, again.hellos, again.answered) == (True, 2, True)
 
 
+@needs_policy
 def test_no_group_is_asked_for_that_the_systems_policy_forbids(start, tmp_path):
     resolver = start("adtls-level: fast", environment=system_policy(tmp_path, "Groups = P-384"))
     assert resolver.status()["groups accepted"] == "P-384"
     assert outcome(resolver, "P-384:X25519") == ("P-384", 1)
 
 
+@needs_finite_fields
 @pytest.mark.parametrize("level", LEVELS)
 def test_large_finite_fields_are_off_at_every_level(all_groups, level):
     resolver = all_groups(f"adtls-level: {level}", 'adtls-monitor: "/no/such.so"')
@@ -171,23 +174,26 @@ def test_large_finite_fields_are_off_at_every_level(all_groups, level):
     assert (resolver.count("refused.group"), resolver.count("handshakes.failed")) == (2, 0)
 
 
-def test_the_switches_for_groups(all_groups):
-    assert outcome(all_groups("adtls-allow-large-ffdhe: yes"), "ffdhe4096") == ("DH", 1)
+def test_the_switches_for_pricing(all_groups):
     unpriced = all_groups("adtls-level: fast", "adtls-group-pricing: no")
     assert outcome(unpriced, "P-384:X25519") == ("P-384", 1)
     rehearsal = all_groups("adtls-level: fast", "adtls-dry-run: yes")
+    plain = all_groups("adtls-enable: no")
+    assert outcome(rehearsal, "P-384:X25519") == outcome(plain, "P-384:X25519")
+    assert rehearsal.count("dry_run.group") == 1
+
+
+@needs_finite_fields
+def test_the_switches_for_large_finite_fields(all_groups):
+    assert outcome(all_groups("adtls-allow-large-ffdhe: yes"), "ffdhe4096") == ("DH", 1)
+    rehearsal = all_groups("adtls-level: fast", "adtls-dry-run: yes")
     assert outcome(rehearsal, "ffdhe4096") == ("DH", 1)
-    assert outcome(rehearsal, "P-384:X25519") == ("P-384", 1)
-    assert rehearsal.count("dry_run.refused_group") == rehearsal.count("dry_run.group") == 1
+    assert rehearsal.count("dry_run.refused_group") == 1
 
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_post_quantum_hybrid_is_never_traded_away(start, tmp_path, level):
-    prefix = ROOT / "build/openssl35"
-    newer = {"LD_LIBRARY_PATH": str(prefix / "lib")} if prefix.exists() else {}
-    openssl = prefix / "bin/openssl" if newer else "openssl"
-    if "MLKEM" not in run(openssl, "list", "-kem-algorithms").stdout:
-        pytest.skip("needs OpenSSL 3.5: see `make openssl35`")
+    openssl, newer = post_quantum_openssl()
     hybrid = "X25519MLKEM768"
     resolver = start(f"adtls-level: {level}", environment=newer)
     assert outcome(resolver, f"*{hybrid}:*X25519", openssl=openssl) == (hybrid, 1)
@@ -216,14 +222,25 @@ def test_every_resumption_gets_a_fresh_ticket(new_resolver, tmp_path, version):
     for resolver in (new_resolver().start(), with_ticket_keys(new_resolver)):
         s_client(resolver, version, "-sess_out", tmp_path / "ticket")
         again = s_client(resolver, version, "-sess_in", tmp_path / "ticket")
-        assert (again.resumed, again.tickets) == (True, 1)
+        keeps_the_old = ON_AWS_LC and version == "-tls1_2"
+        assert (again.resumed, again.tickets) == (True, 0 if keeps_the_old else 1)
 
 
-def test_tickets_are_interchangeable_with_stocks(new_resolver, tmp_path):
+@pytest.mark.parametrize("version", ["-tls1_3", "-tls1_2"])
+def test_stocks_tickets_resume_on_openssl_and_get_a_full_handshake_otherwise(
+    new_resolver, tmp_path, version
+):
     ours, stock = with_ticket_keys(new_resolver), with_ticket_keys(new_resolver, flavour="stock")
+    ticket = tmp_path / "ticket"
     for issuer, other in ((ours, stock), (stock, ours)):
-        s_client(issuer, "-sess_out", tmp_path / "ticket")
-        assert resumes(other, tmp_path / "ticket")
+        s_client(issuer, version, "-sess_out", ticket)
+        again = s_client(other, version, "-sess_in", ticket)
+        assert (again.answered, again.resumed) == (True, not ON_AWS_LC)
+
+
+def test_nodes_with_the_same_keys_take_each_others_tickets(new_resolver, tmp_path):
+    s_client(with_ticket_keys(new_resolver), "-sess_out", tmp_path / "ticket")
+    assert resumes(with_ticket_keys(new_resolver), tmp_path / "ticket")
 
 
 @pytest.mark.parametrize("how", RELOADS)

@@ -7,6 +7,7 @@ import pytest
 
 from harness.certificates import NAME, RSA_ONLY
 from harness.clients import AES128, AES256, Stream, client_context, s_client, system_policy
+from harness.libraries import needs_policy, needs_security_levels, openssl_only
 from harness.resolver import run
 
 HANDSHAKE_RECORD = 22
@@ -27,6 +28,7 @@ def replace_pair(resolver, name, *how):
     openssl("req", "-x509", "-nodes", *names, *how, "-keyout", key, "-out", pem)
 
 
+@needs_policy
 def test_a_second_key_that_the_systems_policy_forbids_locks_nobody_out(with_second, tmp_path):
     resolver = with_second()
     resolver.environment |= system_policy(tmp_path, f"SignatureAlgorithms = {RSA_ONLY[1]}")
@@ -45,6 +47,7 @@ def test_a_second_key_with_a_compressed_point_is_refused(with_second):
     assert "compressed point" in result.stdout
 
 
+@needs_policy
 def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_second, tmp_path):
     without_curve = "AES128-GCM-SHA256"
     resolver = with_second(f'tls-ciphers: "ECDHE-ECDSA-AES128-GCM-SHA256:{without_curve}"')
@@ -54,6 +57,7 @@ def test_a_client_with_no_curve_in_common_keeps_the_first_certificate(with_secon
     assert (handshake.answered, handshake.suite) == (True, without_curve)
 
 
+@needs_security_levels
 def test_a_second_key_below_the_security_level_is_left_out(with_second):
     resolver = with_second('tls-ciphers: "DEFAULT:@SECLEVEL=2"', first="p384")
     replace_pair(resolver, "second", "-newkey", "rsa:1024")
@@ -70,18 +74,21 @@ def test_a_second_certificate_that_may_not_sign_is_refused(with_second):
     assert "digitalSignature" in result.stdout
 
 
+@needs_security_levels
 def test_a_suite_below_the_security_level_does_not_choose_the_certificate(with_second):
     suites = "ECDHE-ECDSA-NULL-SHA:ECDHE-RSA-AES128-GCM-SHA256"
     resolver = with_second(f'tls-ciphers: "{suites}:@SECLEVEL=1"').start()
     assert s_client(resolver, "-tls1_2", "-cipher", f"{suites}:@SECLEVEL=0").answered
 
 
+@needs_security_levels
 def test_a_level_does_not_choose_a_suite_below_the_security_level(start):
     resolver = start("adtls-level: fast", 'tls-ciphers: "DEFAULT:@SECLEVEL=4"', key="p384")
     handshake = s_client(resolver, "-groups", "P-384", "-ciphersuites", f"{AES256}:{AES128}")
     assert (handshake.answered, handshake.suite) == (True, AES256)
 
 
+@openssl_only("Brainpool")
 @pytest.mark.parametrize("second", [False, True])
 def test_a_key_unfit_for_tls13_is_served_over_tls12(new_resolver, with_second, second):
     resolver = with_second(second="rsa2048") if second else new_resolver()
@@ -97,12 +104,33 @@ def test_a_key_unfit_for_tls13_is_served_over_tls12(new_resolver, with_second, s
     assert s_client(resolver, *flags).answered
 
 
+@openssl_only("Brainpool")
 def test_the_second_certificate_serves_those_who_cannot_use_such_a_key(with_second):
     resolver = with_second(second="rsa2048")
     replace_pair(resolver, "first", *BRAINPOOL)
     resolver.start()
     for version in ("-tls1_3", "-tls1_2"):
         assert s_client(resolver, version, "-groups", "X25519").signature == "RSA"
+
+
+@pytest.mark.parametrize(("first", "second"), [("rsa2048", "p256"), ("p384", "rsa2048")])
+@pytest.mark.parametrize("by_level", ["yes", "no"])
+def test_a_second_certificate_loses_no_client_of_the_first(
+    start, with_second, first, second, by_level
+):
+    alone = start(OFF, key=first)
+    both = with_second(f"adtls-second-by-level: {by_level}", first=first, second=second).start()
+    schemes = ["RSA+SHA384", "RSA-PSS+SHA512", "ECDSA+SHA384", "ECDSA+SHA256:RSA-PSS+SHA384"]
+    hellos = [
+        *((version, "-sigalgs", each) for version in ("-tls1_3", "-tls1_2") for each in schemes),
+        ("-tls1_2", "-groups", "X25519"),
+        ("-tls1_2", "-groups", "P-384"),
+        ("-tls1_2", "-cipher", "ECDHE-RSA-AES256-GCM-SHA384"),
+        ("-tls1_2", "-cipher", "ECDHE-ECDSA-AES256-GCM-SHA384"),
+    ]
+    served = [hello for hello in hellos if s_client(alone, *hello).answered]
+    assert len(served) >= 4
+    assert [hello for hello in served if not s_client(both, *hello).answered] == []
 
 
 def accepting_only_rsa_issuers(hello):

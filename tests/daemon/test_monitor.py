@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from harness.clients import AES128, AES256, CHACHA20, s_client
-from harness.resolver import ENVIRONMENT, LOCAL_NAME, ROOT, run, wait_for
+from harness.resolver import ENVIRONMENT, LOCAL_NAME, ON_AWS_LC, ROOT, run, wait_for
 
 SHM = 'adtls-shm-file: "{directory}/shm"'
 # Stock's choice is then told apart from level strong.
+# Left to itself, OpenSSL goes by the server's order and AWS-LC by the client's.
+OFFERING_AES128_FIRST = ("-ciphersuites", f"{AES128}:{AES256}:{CHACHA20}") if ON_AWS_LC else ()
 AES128_FIRST = f'tls-ciphersuites: "{AES128}:{AES256}:{CHACHA20}"'
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to chroot")
 
@@ -113,7 +115,7 @@ def test_another_monitor_can_take_its_place_and_go_stale(start, tmp_path):
     (resolver.directory / "freeze").touch()
     resolver.wait_for_level("stock")
     assert resolver.status()["why"] == "fallback"
-    assert s_client(resolver).suite == AES128
+    assert s_client(resolver, *OFFERING_AES128_FIRST).suite == AES128
     assert "heartbeat is stale" in resolver.log
 
     (resolver.directory / "freeze").unlink()
@@ -139,7 +141,7 @@ def test_without_a_monitor_the_suite_is_stocks(start, tmp_path, flags, cause):
     resolver = start(monitor, AES128_FIRST, "adtls-rule: 127.7.0.1 floor strong")
     assert resolver.status()["why"] == "fallback"
     assert cause in resolver.status()["monitor"]
-    assert s_client(resolver).suite == AES128
+    assert s_client(resolver, *OFFERING_AES128_FIRST).suite == AES128
     assert s_client(resolver, "-bind", "127.7.0.1").suite == AES256
     resolver.set_level("balanced")
     assert s_client(resolver).suite == CHACHA20

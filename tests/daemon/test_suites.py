@@ -10,13 +10,14 @@ from harness.clients import (
     CHACHA20,
     SUITE_AT,
     Stream,
-    client_context,
     kdig,
     query,
     s_client,
     system_policy,
 )
-from harness.resolver import ENVIRONMENT, free_ports, run, wait_for
+from harness.libraries import needs_policy, openssl_only
+from harness.relayed import Relayed
+from harness.resolver import ENVIRONMENT, ON_AWS_LC, free_ports, run, wait_for
 
 # Masks AES-NI and PCLMULQDQ on x86, and then their vector forms. With no second word, ChaCha20
 # would lose AVX2 as well.
@@ -58,23 +59,25 @@ def test_no_level_locks_a_client_out(start, level):
 def test_a_client_that_needs_a_retry_connects(start, level, tmp_path):
     policy = system_policy(tmp_path, "Groups = P-256")
     resolver = start(f"adtls-level: {level}", FIXED_FAST, environment=policy)
-    handshake = s_client(resolver, "-groups", "X25519:P-256")
+    handshake = s_client(resolver, "-groups", "X448:P-256")
     assert (handshake.hellos, handshake.suite, handshake.answered) == (2, SUITE_AT[level], True)
 
 
-def test_the_suite_stands_when_the_level_changes_during_a_retry(start, tmp_path):
-    resolver = start(FIXED_FAST, environment=system_policy(tmp_path, "Groups = P-521"))
+@pytest.mark.parametrize("pieces", [1, 5])
+def test_the_suite_stands_when_the_level_changes_during_a_retry(start, pieces):
+    resolver = start(FIXED_FAST)
     resolver.set_level("fast")
-    with Stream(resolver, wait=False, context=client_context(curve=None)) as client:
-        client.socket.sendall(client.hello())
-        client.incoming.write(client.receive_raw())
+    with Relayed(resolver, "-groups", "P-384:X25519") as relay:
+        relay.server.sendall(relay.client.recv(65536))
+        relay.client.sendall(relay.server.recv(65536))
         resolver.set_level("strong")
-        second_hello = client.hello()
-        assert len(second_hello) > 200
-        client.socket.sendall(second_hello)
-        client.shake_hands()
-        assert client.works()
-        assert client.tls.cipher()[0] == AES128
+        second_hello = relay.client.recv(65536)
+        size = len(second_hello) // pieces + 1
+        for at in range(0, len(second_hello), size):
+            relay.server.sendall(second_hello[at : at + size])
+            resolver.status()  # the worker has seen this piece by the time that it answers
+        handshake = relay.finish()
+    assert (handshake.hellos, handshake.suite, handshake.answered) == (2, AES128, True)
 
 
 def test_a_ticket_from_any_level_resumes_at_any_other(start, level, tmp_path):
@@ -85,10 +88,14 @@ def test_a_ticket_from_any_level_resumes_at_any_other(start, level, tmp_path):
         resolver.set_level(other)
         again = s_client(resolver, "-sess_in", tmp_path / "ticket")
         assert (again.resumed, again.answered, again.tickets) == (True, True, 1), other
+        keeps_hash = AES256 if level == "strong" else CHACHA20 if other == "strong" else None
+        assert again.suite == (keeps_hash or SUITE_AT[other])
     assert resolver.count("handshakes.resumed") == 3
 
 
-@pytest.mark.parametrize("by", ["tls-ciphersuites", "the system's policy"])
+@pytest.mark.parametrize(
+    "by", ["tls-ciphersuites", pytest.param("the system's policy", marks=needs_policy)]
+)
 def test_the_operators_list_is_never_exceeded(start, tmp_path, by):
     allowed = f"{CHACHA20}:{AES256}"
     if by == "tls-ciphersuites":
@@ -102,6 +109,7 @@ def test_the_operators_list_is_never_exceeded(start, tmp_path, by):
     assert s_client(resolver).suite == AES256
 
 
+@openssl_only("CCM")
 def test_a_suite_outside_the_ladder_still_connects(start):
     ccm = "TLS_AES_128_CCM_SHA256"
     resolver = start("adtls-level: fast", f'tls-ciphersuites: "{AES256}:{ccm}"')
@@ -186,7 +194,8 @@ def test_remote_control_and_upstream_tls_are_untouched(start):
     )
     with Stream(resolver, "tcp") as client:
         assert client.ask("a.tls.example").answer
-    assert forwarder.count("suite.aes256") == 1
+    # On AWS-LC the client's order decides, and there its own favourite is AES-128.
+    assert forwarder.count("suite.aes128" if ON_AWS_LC else "suite.aes256") == 1
 
     pair = '{0}-key-file: "{{directory}}/first.key"\n{0}-cert-file: "{{directory}}/first.pem"\n'
     resolver.stop()

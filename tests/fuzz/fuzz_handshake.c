@@ -1,12 +1,13 @@
 /*
- * A level locks nobody out: a hello goes to plain OpenSSL and to OpenSSL under our steering, and
- * whoever the first serves, the second must. Input: settings, then the first bytes of a connection.
+ * A level locks nobody out: a hello goes to the plain library and to the library under our
+ * steering, and whoever the first serves, the second must. Input: settings, then the first bytes of
+ * a connection.
  */
 #include <openssl/err.h>
 
 #include "tls_peers.h"
 
-#include "tls/probe.h"
+#include "tls/handshake.h"
 #include "tls/steering.h"
 
 #define SETTINGS_SIZE 1
@@ -15,30 +16,16 @@ struct reply {
     bool served; /* with a ServerHello or a HelloRetryRequest */
     uint16_t version, suite;
     const struct adtls_group *group;
-    int failure; /* OpenSSL's reason */
+    int failure; /* the library's reason */
 };
 
 static SSL_CTX *stock_context, *our_context;
 static struct adtls_certificate second;
-static struct adtls_steering steering;
+static struct adtls_tls_service *service;
+static struct adtls_steering *steering;
 static struct adtls_options *options;
-static enum adtls_level level;
+static struct adtls_handshake_step first_step;
 static struct adtls_plan plan;
-
-static int on_client_hello(SSL *ssl, int *alert, void *unused)
-{
-    (void)unused;
-    plan = adtls_plan_handshake(&steering, options, (struct adtls_verdict){level, ADTLS_BY_MONITOR},
-                                &(struct adtls_address){0}, ssl);
-    *alert = SSL_AD_HANDSHAKE_FAILURE;
-    return !plan.group.refuse && adtls_plan_apply(&plan, ssl);
-}
-
-static int on_certificate(SSL *ssl, void *unused)
-{
-    (void)unused;
-    return adtls_offer_certificates(&steering, plan.certificates, ssl);
-}
 
 void fuzz_prepare(void)
 {
@@ -47,19 +34,49 @@ void fuzz_prepare(void)
     second = fuzz_certificate("EC");
     stock_context = fuzz_server_context(&first);
     our_context = fuzz_server_context(&first);
-    SSL_CTX_set_client_hello_cb(our_context, on_client_hello, NULL);
-    SSL_CTX_set_cert_cb(our_context, on_certificate, NULL);
 
     options = adtls_options_create();
-    for (enum adtls_level each = 0; each < ADTLS_LEVELS; each++)
-        steering.suites[each] =
-            adtls_suite_order_for(each, &options->suites[each], &(struct adtls_suite_costs){0});
-    steering.groups = adtls_probe_groups(stock_context);
-    REQUIRE(steering.groups.count > 0);
-    steering.first_needs = adtls_key_needs_of(first.key);
-    steering.second_needs = adtls_key_needs_of(second.key);
+    options->enable = true;
+    struct adtls_tls_inputs inputs = {.context = our_context,
+                                      .options = options,
+                                      .costs = &(struct adtls_suite_costs){0},
+                                      .now_ns = 1};
+    service = adtls_tls_service_create(&inputs, NULL, &(struct adtls_error){0});
+    REQUIRE(service);
+    adtls_tls_install(our_context, service);
+    /* Each input brings its own settings, which a daemon would read from files. */
+    steering = (struct adtls_steering *)adtls_tls_service_steering(service);
+    REQUIRE(steering->groups.count > 0);
+    steering->first_needs = adtls_key_needs_of(first.key);
+    steering->second_needs = adtls_key_needs_of(second.key);
     adtls_certificate_clear(&first);
     fuzz_add_hello_seeds(SETTINGS_SIZE);
+}
+
+/* Grants what the handshake asks for, as admission would. True if it then waits for the client. */
+static bool advance_as_the_daemon_does(SSL *server, int *failure)
+{
+    struct adtls_handshake handshake = {0};
+    struct adtls_handshake_step step = first_step;
+    step.handshake = &handshake;
+    SSL_set_accept_state(server);
+    adtls_handshake_make_lean(server);
+    for (;;) {
+        enum adtls_handshake_outcome outcome = adtls_handshake_advance(server, &step);
+        plan = step.plan;
+        /* The first error names the deepest cause, and the last the library's verdict. */
+        *failure =
+            ERR_GET_REASON(ERR_peek_last_error() ? ERR_peek_last_error() : step.failure.code);
+        if (outcome == ADTLS_HANDSHAKE_SUSPENDED_AT_HELLO) {
+            REQUIRE(!step.may_read_hello);
+            step.may_read_hello = true;
+        } else if (outcome == ADTLS_HANDSHAKE_SUSPENDED_AT_SIGNATURE) {
+            REQUIRE(!step.may_sign);
+            step.may_sign = true;
+        } else {
+            return outcome == ADTLS_HANDSHAKE_WANTS_READ;
+        }
+    }
 }
 
 static void read_server_hello(struct adtls_cursor record, struct reply *reply)
@@ -85,11 +102,13 @@ static struct reply reply_of(SSL_CTX *context, struct adtls_cursor wire)
     fuzz_restart_randomness();
     SSL *server = fuzz_in_memory(context);
     BIO_write(SSL_get_rbio(server), wire.at, (int)wire.left);
-    bool waits = SSL_get_error(server, SSL_accept(server)) == SSL_ERROR_WANT_READ;
+    struct reply reply = {0};
+    bool waits = context == our_context
+                     ? advance_as_the_daemon_does(server, &reply.failure)
+                     : SSL_get_error(server, SSL_accept(server)) == SSL_ERROR_WANT_READ;
     char *sent;
     size_t size = (size_t)BIO_get_mem_data(SSL_get_wbio(server), &sent);
-    struct reply reply = {.served = waits && size > 0 && sent[0] == SSL3_RT_HANDSHAKE,
-                          .failure = ERR_GET_REASON(ERR_peek_last_error())};
+    reply.served = waits && size > 0 && sent[0] == SSL3_RT_HANDSHAKE;
     if (reply.served)
         read_server_hello(adtls_cursor_over(sent, size), &reply);
     SSL_free(server);
@@ -99,21 +118,34 @@ static struct reply reply_of(SSL_CTX *context, struct adtls_cursor wire)
 
 static void apply_settings(uint32_t bits)
 {
-    level = (bits & 3) % ADTLS_LEVELS;
+    first_step = (struct adtls_handshake_step){
+        .service = service,
+        .options = options,
+        .verdict = {(bits & 3) % ADTLS_LEVELS, ADTLS_BY_MONITOR},
+        .may_read_hello = bits & 64,
+        .may_sign = bits & 128,
+    };
     options->allow_large_ffdhe = bits & 4;
     options->second_by_level = bits & 8;
-    steering.second = bits & 16 ? second : (struct adtls_certificate){0};
-    steering.second_is_cheaper = !(bits & 32);
+    steering->second = bits & 16 ? second : (struct adtls_certificate){0};
+    steering->second_is_cheaper = !(bits & 32);
     plan = (struct adtls_plan){0};
 }
 
-/* The client's own fault, in a key share that plain OpenSSL had no cause to look at. */
+/* The client's own fault, in a key share that the plain library had no cause to look at. */
 static bool sent_a_broken_share(const struct reply *ours)
 {
+#ifdef OPENSSL_IS_AWSLC
+    /* It goes by its own order, so even without a trade. A bad ML-KEM key is an internal error. */
+    return !ours->served &&
+           (ours->failure == SSL_R_BAD_ECPOINT || ours->failure == SSL_R_DUPLICATE_KEY_SHARE ||
+            ours->failure == ERR_R_INTERNAL_ERROR);
+#else
     return plan.group.only && !ours->served && ours->failure != SSL_R_NO_SUITABLE_KEY_SHARE &&
            ours->failure != SSL_R_NO_SHARED_GROUPS && ours->failure != SSL_R_NO_SHARED_CIPHER &&
            ours->failure != SSL_R_NO_SUITABLE_SIGNATURE_ALGORITHM &&
            ours->failure != SSL_R_CALLBACK_FAILED && ours->failure != SSL_R_CERT_CB_ERROR;
+#endif
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -131,6 +163,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     REQUIRE(ours.served);
     REQUIRE(ours.version == stock.version);
     REQUIRE(plan.suite == ADTLS_OTHER_SUITE || ours.suite == adtls_suites[plan.suite].id);
+    REQUIRE(!stock.group || stock.group->price != ADTLS_POST_QUANTUM ||
+            (ours.group && ours.group->price == ADTLS_POST_QUANTUM));
     REQUIRE(!plan.group.only || ours.group == plan.group.only);
 
     uint8_t *copy = fuzz_copy(wire);

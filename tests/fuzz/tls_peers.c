@@ -1,9 +1,18 @@
-#define OPENSSL_SUPPRESS_DEPRECATED /* RAND_METHOD is the short way to replace all randomness */
+#define OPENSSL_SUPPRESS_DEPRECATED /* RAND_METHOD is the short way to replace OpenSSL's           \
+                                       randomness */
 #include "tls_peers.h"
 
+#include <openssl/ec.h>
+#include <openssl/err.h>
 #include <openssl/rand.h>
 #include <openssl/rsa.h>
 
+#ifdef OPENSSL_IS_AWSLC
+/* Its randomness cannot be replaced. */
+void fuzz_restart_randomness(void)
+{
+}
+#else
 static uint64_t randomness;
 
 static int next_bytes(unsigned char *bytes, int size)
@@ -21,11 +30,19 @@ void fuzz_restart_randomness(void)
     RAND_set_rand_method(&method);
     randomness = 1;
 }
+#endif
 
 struct adtls_certificate fuzz_certificate(const char *type)
 {
+    bool is_rsa = strcmp(type, "RSA") == 0;
+    EVP_PKEY_CTX *maker = EVP_PKEY_CTX_new_id(is_rsa ? EVP_PKEY_RSA : EVP_PKEY_EC, NULL);
+    EVP_PKEY *key = NULL;
     /* A short RSA key, as signing is most of a run's time. */
-    EVP_PKEY *key = strcmp(type, "RSA") == 0 ? EVP_RSA_gen(1024) : EVP_EC_gen("P-256");
+    REQUIRE(maker && EVP_PKEY_keygen_init(maker) > 0 &&
+            (is_rsa ? EVP_PKEY_CTX_set_rsa_keygen_bits(maker, 1024)
+                    : EVP_PKEY_CTX_set_ec_paramgen_curve_nid(maker, NID_X9_62_prime256v1)) > 0 &&
+            EVP_PKEY_keygen(maker, &key) > 0);
+    EVP_PKEY_CTX_free(maker);
     X509 *leaf = X509_new();
     REQUIRE(
         key && leaf && X509_set_pubkey(leaf, key) && ASN1_TIME_set(X509_getm_notBefore(leaf), 0) &&
@@ -37,7 +54,9 @@ SSL_CTX *fuzz_server_context(const struct adtls_certificate *certificate)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
     REQUIRE(context);
+#ifndef OPENSSL_IS_AWSLC
     SSL_CTX_set_security_level(context, 1);
+#endif
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_RENEGOTIATION |
                                      SSL_OP_IGNORE_UNEXPECTED_EOF);
@@ -53,6 +72,16 @@ SSL *fuzz_in_memory(SSL_CTX *context)
     REQUIRE(ssl);
     SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
     return ssl;
+}
+
+static SSL_SESSION *newest_ticket;
+
+static int keep_ticket(SSL *client, SSL_SESSION *ticket)
+{
+    (void)client;
+    SSL_SESSION_free(newest_ticket);
+    newest_ticket = ticket;
+    return 1;
 }
 
 /* Makes the client offer a ticket that is tied to this suite's hash. */
@@ -74,9 +103,9 @@ static void give_ticket(SSL *client, const char *suite)
         SSL_connect(first);
         SSL_accept(server);
     }
+    SSL_write(server, "x", 1); /* AWS-LC sends its tickets with the first data */
     SSL_read(first, &(char){0}, 1);
-    REQUIRE(SSL_SESSION_has_ticket(SSL_get_session(first)));
-    SSL_set_session(client, SSL_get_session(first));
+    REQUIRE(newest_ticket && SSL_set_session(client, newest_ticket));
     SSL_shutdown(first);
     SSL_free(first);
     SSL_free(server);
@@ -105,21 +134,30 @@ void fuzz_add_hello_seeds(size_t settings_size)
         {"X25519", "TLS_AES_256_GCM_SHA384", 0},
         {"X25519", "TLS_AES_128_GCM_SHA256", 0},
         {"P-384:ffdhe2048:P-256:X25519", NULL, 0},
+        {"P-384:P-256:X25519", NULL, 0},
+        {"X25519MLKEM768:X25519", NULL, 0},
+        {"P-384:X25519:SecP256r1MLKEM768:X25519MLKEM768", NULL, 0},
         {"ffdhe4096:X448", NULL, 0},
         {"ffdhe4096:ffdhe6144", NULL, 0},
     };
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     /* The least that OpenSSL allows, so that the longer hellos span records. */
     REQUIRE(context && SSL_CTX_set_max_send_fragment(context, 512));
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+    SSL_CTX_sess_set_new_cb(context, keep_ticket);
     for (size_t i = 0; i < ADTLS_LENGTH(kinds); i++) {
+        /* No library has all of these groups. */
+        if (!SSL_CTX_set1_groups_list(context, kinds[i].groups)) {
+            ERR_clear_error();
+            continue;
+        }
         SSL *client = fuzz_in_memory(context);
-        REQUIRE(SSL_set1_groups_list(client, kinds[i].groups) &&
-                SSL_set_max_proto_version(client, kinds[i].highest_version) &&
+        REQUIRE(SSL_set_max_proto_version(client, kinds[i].highest_version) &&
                 SSL_set_tlsext_host_name(client, "a.dns.test"));
         if (kinds[i].ticket_suite)
             give_ticket(client, kinds[i].ticket_suite);
         SSL_connect(client);
-        uint8_t hello[2048];
+        uint8_t hello[4000];
         int size = BIO_read(SSL_get_wbio(client), hello, sizeof hello);
         REQUIRE(size > 0);
         add_with_settings(settings_size, hello, (size_t)size);

@@ -1,5 +1,6 @@
 """What the tests of admission share."""
 
+SO_TIMESTAMPNS = 35
 PATIENT = "adtls-max-wait: 20"
 
 

@@ -13,6 +13,7 @@ from harness.ports import free_ports
 ROOT = Path(__file__).resolve().parents[2]
 # The build under test: adtls, or another flavour such as asan.
 FLAVOUR = os.environ.get("ADTLS_BUILD", "adtls")
+ON_AWS_LC = FLAVOUR.startswith("aws-lc")
 # The unpatched build of the same Unbound.
 STOCK = os.environ.get("ADTLS_STOCK_BUILD", "stock")
 LOCAL_NAME = "here.example."

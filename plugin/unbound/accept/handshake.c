@@ -68,7 +68,7 @@ static bool prepare(struct adtls_connection *connection)
             return false;
         adtls_serving_choose_path(connection);
     }
-    if (adtls_handshake_has_begun(wire->ssl))
+    if (connection->handshake.has_begun)
         return true;
     if (adtls_applies(options, options->lean_handshake))
         adtls_handshake_make_lean(wire->ssl);

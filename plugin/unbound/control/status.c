@@ -72,6 +72,7 @@ static void print_suites(FILE *out, const struct adtls_policy *policy,
                          const struct adtls_snapshot *snapshot)
 {
     struct adtls_tls_summary tls = adtls_tls_service_summary(policy->tls);
+    fprintf(out, "tls library: %s %s\n", adtls_library_name, adtls_library_version());
     fprintf(out, "ladder: %s\n", switch_state(policy->options, policy->options->ladder));
     for (enum adtls_level level = 0; level < ADTLS_LEVELS; level++)
         fprintf(out, "suite at %s: %s\n", adtls_level_name(level),

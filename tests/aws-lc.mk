@@ -1,0 +1,20 @@
+# The tests of the build on AWS-LC.
+.PHONY: test-aws-lc test-aws-lc-unbound
+
+AWS_LC_TESTS := $(patsubst %,tests/daemon/test_%.py, \
+	admission handshake_cost libraries lockouts monitor plain_fixes promises proxy renewal stream suites)
+
+test-aws-lc: all aws-lc stock openssl35 | packages-test ## test TLS, streams and lockouts on AWS-LC
+	@ADTLS_BUILD=aws-lc $(PYTEST_SIDE_BY_SIDE) $(AWS_LC_TESTS) $(PYTEST_FLAGS)
+
+test-aws-lc-unbound: aws-lc-daemon | packages-test packages-run
+	@scripts/test-unbound.sh --dnssec aws-lc
+
+# The handshake fuzzer needs none of Unbound.
+AWS_LC_FUZZ_SOURCES := $(addprefix tests/fuzz/,fuzz_handshake.c fuzz.c tls_peers.c) plugin/level/rules.c \
+	$(wildcard plugin/base/*.c plugin/options/*.c plugin/tls/*.c) plugin/topdomains/name.c build/unit/siphash.o
+
+build/fuzz/fuzz_handshake_aws_lc: $(AWS_LC_FUZZ_SOURCES) $(wildcard plugin/tls/*.h) $(AWS_LC)/installed | fuzz-runtime
+	@mkdir -p $(@D)
+	@clang $(SANITIZE) -fsanitize=fuzzer -std=gnu11 -D_GNU_SOURCE= -Iplugin -isystem $(AWS_LC)/include \
+		$(AWS_LC_FUZZ_SOURCES) -L$(AWS_LC)/lib -lssl -lcrypto -lm -o $@
