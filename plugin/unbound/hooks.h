@@ -27,6 +27,7 @@ struct query_info;
 struct regional;
 struct remote_stream;
 struct respip_client_info;
+struct sldns_buffer;
 struct worker;
 
 /* Configuration, in every program. */
@@ -62,7 +63,8 @@ void adtls_hook_query(struct comm_point *point);
 int adtls_hook_command(struct remote_stream *stream, const char *line);
 int adtls_hook_print_stats(struct remote_stream *stream); /* 0 if the stream broke */
 
-/* Incoming connections. */
+/* Incoming connections. `shared` is the buffer in which the worker's UDP sockets are served. */
+void adtls_hook_new_handler(struct comm_point *handler, struct sldns_buffer *shared);
 int adtls_hook_accept(struct comm_point *listener);
 int adtls_hook_adopt(struct comm_point *handler, int fd);
 int adtls_hook_send_reply(struct comm_point *handler);

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "unbound/accept/driver.h"
+#include "unbound/adapter/buffer.h"
+#include "unbound/context/runtime.h"
 #include "unbound/hooks.h"
 #include "unbound/serve/serving.h"
 #include "util/log.h"
@@ -308,5 +310,18 @@ int adtls_hook_adopt(struct comm_point *handler, int fd)
             return 1;
         }
     }
-    return 0;
+    if (adtls_buffer_provide(handler))
+        return 0;
+    log_err("adtls: a connection was closed: out of memory");
+    adtls_handler_set_fd(handler, fd);
+    adtls_handler_close(handler);
+    return 1;
+}
+
+void adtls_hook_new_handler(struct comm_point *handler, struct sldns_buffer *shared)
+{
+    struct adtls_policy *policy = adtls_current_policy();
+    if (policy && policy->options->enable)
+        adtls_buffer_give_up(handler, shared);
+    adtls_policy_release(policy);
 }

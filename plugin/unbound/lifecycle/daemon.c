@@ -132,7 +132,7 @@ void adtls_hook_setup(struct daemon *unbound)
         load_monitor(&daemon);
 }
 
-/* A full reload has just freed every slot's buffers. The new ones are mostly never touched, but
+/* A full reload has just freed the workers' buffers. The new ones are mostly never touched, but
  * land on pages that were, so without this each reload would leave more of the heap resident. */
 static void return_free_memory(const struct adtls_daemon *daemon)
 {

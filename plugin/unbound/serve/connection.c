@@ -9,6 +9,7 @@
 
 #include "util/log.h"
 
+#include "unbound/adapter/buffer.h"
 #include "unbound/hooks.h"
 
 static const struct report {
@@ -234,6 +235,8 @@ void adtls_hook_closed(struct comm_point *point)
     if (!connection)
         return;
     adtls_handler_set_connection(point, NULL);
+    if (connection->own_buffer)
+        adtls_buffer_restore(point, connection->own_buffer);
     destroy(connection);
 }
 

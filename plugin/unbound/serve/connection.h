@@ -16,7 +16,8 @@ struct adtls_connection {
 
     struct adtls_listener *listener;
     struct adtls_peer peer;
-    struct tcl_addr *limit; /* until the handler takes it over */
+    struct tcl_addr *limit;          /* until the handler takes it over */
+    struct sldns_buffer *own_buffer; /* the handler's, while it uses the worker's */
     struct adtls_handshake handshake;
     uint64_t handshake_cpu_ns;
     bool lacks_http2; /* by ALPN, on a port for DoH */

@@ -1,5 +1,6 @@
 #include "unbound/serve/serving.h"
 
+#include "unbound/adapter/buffer.h"
 #include "unbound/hooks.h"
 #include "unbound/serve/protocols.h"
 
@@ -68,8 +69,13 @@ struct adtls_next adtls_serving_begin(struct adtls_connection *connection)
     adtls_handler_end_handshake(connection->handler);
     if (connection->lacks_http2)
         adtls_handler_rule_out_http2(connection->handler);
+    if (connection->stream.protocol && connection->listener->port.is_http)
+        connection->own_buffer =
+            adtls_buffer_borrow(connection->handler, connection->worker->unbound);
     if (connection->stream.protocol)
         return adtls_serving_continue(connection, adtls_wire_has_pending(&connection->stream.wire));
+    if (!adtls_buffer_provide(connection->handler))
+        return adtls_next_is_closing(ADTLS_OUT_OF_MEMORY);
     event_del(&connection->io);
     event_del(&connection->timer);
     adtls_handler_hand_back(connection->handler);
