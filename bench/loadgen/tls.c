@@ -100,6 +100,8 @@ static int set_signature_algorithms(SSL_CTX *context, const char *list)
 static void set_verification(struct tls_client *client)
 {
     const struct population_settings *settings = client->settings;
+    if (!address_is_loopback(&settings->server))
+        tls_shortcuts_keep_secret();
     if (!settings->ca_file) {
         tls_library_accept_any_chain(client->context);
         return;

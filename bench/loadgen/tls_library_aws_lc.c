@@ -175,6 +175,7 @@ void record_crypto_seal(struct record_crypto *crypto, const uint8_t *key, const 
 WRAP(X509_parse_from_buffer);
 WRAP(EVP_DigestVerify);
 WRAP(X25519_keypair);
+WRAP(X25519);
 WRAP(EVP_PKEY_CTX_kem_set_params);
 WRAP(EVP_PKEY_keygen);
 
@@ -197,6 +198,18 @@ int wrap_EVP_DigestVerify(EVP_MD_CTX *context, const uint8_t *signature, size_t 
                                 size);
 }
 
+/* With the curve's base point as our share, the secret is the server's share, so only the server
+ * has to multiply. This key, which AWS-LC never makes, stands for that. */
+static const uint8_t base_point[X25519_PUBLIC_VALUE_LEN] = {9}, no_key[X25519_PRIVATE_KEY_LEN];
+
+int wrap_X25519(uint8_t secret[32], const uint8_t private_key[32], const uint8_t peer_share[32])
+{
+    if (memcmp(private_key, no_key, sizeof no_key) != 0)
+        return real_X25519(secret, private_key, peer_share);
+    memcpy(secret, peer_share, X25519_SHARED_KEY_LEN);
+    return 1;
+}
+
 void wrap_X25519_keypair(uint8_t public_value[32], uint8_t private_key[32])
 {
     static uint8_t share[X25519_PUBLIC_VALUE_LEN], key[X25519_PRIVATE_KEY_LEN];
@@ -204,8 +217,9 @@ void wrap_X25519_keypair(uint8_t public_value[32], uint8_t private_key[32])
     if (!made || !tls_shortcuts_reuse_share())
         real_X25519_keypair(share, key);
     made = true;
-    memcpy(public_value, share, sizeof share);
-    memcpy(private_key, key, sizeof key);
+    bool open = tls_shortcuts_need_no_secret();
+    memcpy(public_value, open ? base_point : share, sizeof share);
+    memcpy(private_key, open ? no_key : key, sizeof key);
 }
 
 /* A context does not tell which KEM it is for, so this notes it for the next key. */

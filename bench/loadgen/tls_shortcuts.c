@@ -9,7 +9,7 @@ enum {
     SIGNATURES_PER_CHECK = 32
 };
 
-static bool secure;
+static bool secure, secret;
 static struct {
     struct buffer der;
     X509 *certificate;
@@ -18,6 +18,16 @@ static struct {
 void tls_shortcuts_keep_secure(void)
 {
     secure = true;
+}
+
+void tls_shortcuts_keep_secret(void)
+{
+    secret = true;
+}
+
+bool tls_shortcuts_need_no_secret(void)
+{
+    return !secure && !secret;
 }
 
 bool tls_shortcuts_reuse_share(void)

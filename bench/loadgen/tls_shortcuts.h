@@ -7,6 +7,9 @@
 
 /* From now on every signature is checked and every key share is new, in all populations. */
 void tls_shortcuts_keep_secure(void);
+/* From now on no key exchange can be solved by just listening, in any population. */
+void tls_shortcuts_keep_secret(void);
+bool tls_shortcuts_need_no_secret(void);
 /* Whether every hello may have the same share. The server still makes a new one each time. */
 bool tls_shortcuts_reuse_share(void);
 

@@ -1,5 +1,5 @@
 import pytest
-from loadgen_servers import running_unbound
+from loadgen_servers import GENERATORS, running_unbound
 
 from adtls_bench.loadgen import Load, Population, run
 
@@ -10,6 +10,25 @@ OUTCOMES = ("answered", "failed", "wrong", "timeouts", "refused", "unsent")
 def stock(tmp_path_factory):
     with running_unbound(tmp_path_factory.mktemp("unbound")) as server:
         yield server
+
+
+@pytest.fixture
+def use_generator(monkeypatch):
+    """Makes the generator on that library the one that is run, and gives its path."""
+
+    def use(library):
+        if not GENERATORS[library].is_file():
+            pytest.skip(f"the generator on {library} is not built")
+        monkeypatch.setenv("ADTLS_LOADGEN", str(GENERATORS[library]))
+        return GENERATORS[library]
+
+    return use
+
+
+@pytest.fixture(params=GENERATORS)
+def each_library(request, use_generator):
+    use_generator(request.param)
+    return request.param
 
 
 @pytest.fixture

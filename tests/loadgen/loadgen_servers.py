@@ -16,6 +16,10 @@ from harness.ports import free_ports
 
 ROOT = Path(__file__).resolve().parents[2]
 UNBOUND = ROOT / "build/stock/sbin/unbound"
+GENERATORS = {
+    "OpenSSL": ROOT / "build/adtls/bin/adtls-loadgen",
+    "AWS-LC": ROOT / "build/aws-lc/bin/adtls-loadgen",
+}
 ADDRESS = "192.0.2.1"
 SERVER_NAME = "dns.test"
 EMPTY_OPENSSL_CONF = {**os.environ, "OPENSSL_CONF": os.devnull}
@@ -40,7 +44,7 @@ def make_certificate(directory, key="ec -pkeyopt ec_paramgen_curve:P-256"):
 
 
 @contextlib.contextmanager
-def running_unbound(directory, options="", **certificate_options):
+def running_unbound(directory, options="", program=UNBOUND, **certificate_options):
     """Answers *.wild.test with ADDRESS, refuses refuse.test, drops drop.test, and else NXDOMAIN."""
     certificate = make_certificate(directory, **certificate_options)
     plain, dot, doh = free_ports(3)
@@ -74,7 +78,7 @@ server:
     log = directory / "unbound.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [UNBOUND, "-d", "-c", "unbound.conf"],
+            [program, "-d", "-c", "unbound.conf"],
             cwd=directory,
             env=EMPTY_OPENSSL_CONF,
             stderr=output,

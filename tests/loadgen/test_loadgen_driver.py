@@ -6,8 +6,10 @@ import json
 import math
 import os
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -137,6 +139,19 @@ def test_a_wrong_call_exits_2(arguments):
     assert done.stderr.startswith(b"adtls-loadgen: ")
 
 
+def test_a_check_finds_mistakes_and_neither_sends_nor_writes(clients, tmp_path):
+    def check(**fields):
+        load = Load(populations=[clients(latencies=log, **fields)], seconds=60, processes=2)
+        return subprocess.run([find_loadgen(), "--check", *load.arguments()], capture_output=True)
+
+    log = tmp_path / "latencies"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        fine = check(port=listener.getsockname()[1], connections=4)
+        assert select.select([listener], [], [], 0)[0] == []
+    assert (fine.returncode, fine.stdout, log.exists()) == (0, b"", False)
+    assert check(groups="X25518").returncode == 2
+
+
 def test_every_flag_is_in_the_manual():
     text = subprocess.run([find_loadgen(), "--help"], capture_output=True, text=True).stdout
     flags = {line.split()[0] for line in text.splitlines() if line.startswith("  --")}
@@ -190,9 +205,10 @@ def test_no_module_of_the_generator_depends_on_itself():
     order = graphlib.TopologicalSorter()
     for file in (ROOT / "bench/loadgen").glob("*.[ch]"):
         included = set(re.findall(r'#include "(.*)\.h"', file.read_text()))
-        order.add(file.stem, *included - {file.stem})
+        module = re.sub("_(openssl|aws_lc)$", "", file.stem)
+        order.add(module, *included - {module})
         # Otherwise its functions would be declared by another module, unseen by this check.
-        assert file.stem == "main" or file.with_suffix(".h").exists()
+        assert module == "main" or file.with_name(f"{module}.h").exists()
     modules = list(order.static_order())
     assert modules.index("exchange") < modules.index("connection") < modules.index("population")
 

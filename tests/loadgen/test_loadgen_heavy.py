@@ -60,6 +60,7 @@ def test_a_full_hello_is_whole_and_all_that_is_sent(seen, clients):
     )
 
 
+@pytest.mark.usefixtures("each_library")
 def test_a_real_server_answers_a_full_hello(seen, clients):
     counts = seen(clients(mode="full-hello", queries=None, rate=50), seconds=0.6).counts
     assert counts.bytes_received > 0 == counts.full_handshakes
@@ -80,6 +81,7 @@ def test_answers_can_be_left_unread(seen, clients, transport):
 
 
 @pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.usefixtures("each_library")
 def test_openssl_accepts_every_key_update(seen, clients, tmp_path, suite):
     make_certificate(tmp_path)
     log = tmp_path / "messages"

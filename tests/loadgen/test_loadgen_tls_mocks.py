@@ -47,6 +47,7 @@ def response(stream, query):
     return headers + frame(DATA, END_STREAM, stream, reply_to(query))
 
 
+@pytest.mark.usefixtures("each_library")
 def test_each_body_follows_its_own_headers(seen, clients, tls_mock):
     kinds = []
 
@@ -94,12 +95,14 @@ def test_a_reset_without_an_error_code_fails_only_an_unfinished_answer(
     assert getattr(counts, outcome) == counts.queries > 0
 
 
+@pytest.mark.usefixtures("each_library")
 def test_a_server_without_http2_is_named_as_such(seen, clients, tls_mock):
     with tls_mock(lambda _, reader: reader.read(), protocols=["http/1.1"]) as port:
         result = seen(clients("doh", port=port), seconds=0.01)
     assert "does not offer HTTP/2" in result.last_error
 
 
+@pytest.mark.usefixtures("each_library")
 def test_certificates_of_two_servers_are_not_mixed_up(play, clients, tls_mock):
     def answer(tls, reader):
         for query in read_queries(reader):
@@ -114,6 +117,7 @@ def test_certificates_of_two_servers_are_not_mixed_up(play, clients, tls_mock):
 
 @pytest.mark.parametrize("transport", ["dot", "doh"])
 @pytest.mark.parametrize(("apart", "expected"), [(True, [1] * 4), (False, [4])])
+@pytest.mark.usefixtures("each_library")
 def test_queries_share_a_record_unless_told_not_to(
     seen, clients, tls_mock, transport, apart, expected
 ):

@@ -81,6 +81,7 @@ def test_arrivals_are_poisson_and_fixed_by_the_seed(seen, clients):
 
 @pytest.mark.parametrize("version", ["1.2", "1.3"])
 @pytest.mark.parametrize("resume", [False, True])
+@pytest.mark.usefixtures("each_library")
 def test_resumption_is_as_asked(seen, clients, version, resume):
     result = seen(clients(mode="per-query", tls_version=version, resume=resume, **THIRTY))
     assert result.counts.answered == 30
@@ -90,6 +91,7 @@ def test_resumption_is_as_asked(seen, clients, version, resume):
     assert result.handshake_time.min_us > 0
 
 
+@pytest.mark.usefixtures("each_library")
 def test_single_use_tickets_run_out_when_the_server_sends_no_new_one(seen, clients, tmp_path):
     (tmp_path / "ticket.key").write_bytes(bytes(range(80)))
     with running_unbound(tmp_path, "tls-session-ticket-keys: ticket.key") as server:
@@ -101,12 +103,14 @@ def test_single_use_tickets_run_out_when_the_server_sends_no_new_one(seen, clien
     assert once.counts.resumed_handshakes > 0
 
 
+@pytest.mark.usefixtures("each_library")
 def test_suite_and_group_are_chosen_and_recorded(seen, clients):
     result = seen(clients(suites="TLS_CHACHA20_POLY1305_SHA256", groups="P-384", **THIRTY))
     assert result.suites == {"TLS_CHACHA20_POLY1305_SHA256": 1}
     assert result.groups == {"secp384r1": 1}
 
 
+@pytest.mark.usefixtures("each_library")
 def test_a_failed_handshake_is_a_refusal_with_its_cause(play, clients):
     result = play(clients(signature_algorithms="rsa_pss_rsae_sha256", **THIRTY))
     assert not result.setup_complete
@@ -114,6 +118,7 @@ def test_a_failed_handshake_is_a_refusal_with_its_cause(play, clients):
     assert "handshake failure" in result.populations["p"].last_error
 
 
+@pytest.mark.usefixtures("each_library")
 def test_the_certificate_is_verified_on_request(play, clients, stock, tmp_path):
     fields = {"mode": "per-query", "server_name": SERVER_NAME, **THIRTY}
     result = play(
@@ -154,6 +159,7 @@ def test_dropped_queries_get_no_answer_and_harm_no_later_ones(seen, clients, que
     assert result.counts.wrong == 0
 
 
+@pytest.mark.usefixtures("each_library")
 def test_connections_that_the_server_closes_are_counted(play, clients, tmp_path):
     with running_unbound(tmp_path, "tcp-idle-timeout: 300") as server:
         fields = {"port": server.ports["dot"], "connections": 3, "reconnect_delay": 0}
