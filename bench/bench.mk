@@ -1,8 +1,8 @@
 # The bench's entry points. BENCH_FLAGS goes to `adtls-bench run`, as in BENCH_FLAGS='--rounds 1'.
 .PHONY: demo bench peers bench-tools calibrate
 
-demo: all stock ## take ours and stock through a surge and back, and draw it in one picture
-	@$(VENV)/adtls-bench run demo $(BENCH_FLAGS)
+demo: $(OUR_DAEMON) stat venv loadgen bench-tools packages-run stock ## take ours and stock through a surge and back, and draw it in one picture
+	@$(VENV)/adtls-bench run demo $(if $(filter aws-lc,$(TLS)),--servers ours-aws-lc --servers stock) $(BENCH_FLAGS)
 
 bench: all stock peers ## compare ours with stock Unbound, BIND, dnsdist and Knot Resolver
 	@$(VENV)/adtls-bench run standard $(BENCH_FLAGS)

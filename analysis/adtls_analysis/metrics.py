@@ -29,6 +29,8 @@ SERVER_METRICS = {
     "handshakes_per_cpu_s": Metric("handshakes per CPU second", "1/s", "higher", False),
     "rss_mb": Metric("resident memory", "MB", "lower", False),
     "kb_per_connection": Metric("memory per connection", "kB", "lower", False),
+    "kb_per_unused_slot": Metric("memory per unused slot", "kB", "lower", False),
+    "kb_with_slot": Metric("memory per connection, with its slot", "kB", "lower", False),
     "max_rate_per_s": Metric("highest rate", "queries/s", "higher"),
     "max_clients": Metric("most clients", "clients", "higher"),
     "recovery_s": Metric("time to recover", "s", "lower"),
@@ -127,6 +129,7 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
         "cpu_us_per_answer": _ratio(sample.cpu_seconds, sample.responses, 1e6),
         "cpu_percent": _ratio(sample.cpu_seconds, sample.seconds, 100),
         "rss_mb": sample.rss_mb,
+        "kb_per_unused_slot": sample.unused_slot_kb,
         "max_rate_per_s": sample.max_rate_per_s,
         "max_clients": sample.max_clients,
         **_recovery(sample),
@@ -137,7 +140,10 @@ def _of_server(sample: Sample) -> dict[str, float | None]:
         values["handshakes_per_cpu_s"] = _ratio(handshakes, sample.cpu_seconds)
     connections = total("open_at_end")
     if connections >= _MIN_CONNECTIONS_FOR_MEMORY and sample.rss_mb and sample.rss_before_mb:
-        values["kb_per_connection"] = (sample.rss_mb - sample.rss_before_mb) * 1000 / connections
+        growth = (sample.rss_mb - sample.rss_before_mb) * 1000 / connections
+        values["kb_per_connection"] = growth
+        if sample.unused_slot_kb is not None:
+            values["kb_with_slot"] = growth + sample.unused_slot_kb
     due = sum(stream.due for stream in sample.streams)
     values["wire_bytes_per_query"] = _ratio(sample.wire_bytes, due)
     values["wire_packets_per_query"] = _ratio(sample.wire_packets, due)

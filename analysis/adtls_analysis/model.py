@@ -11,6 +11,7 @@ from adtls_analysis.histogram import Histogram
 FORMAT = "adtls-bench-result"
 VERSION = 1
 LEVELS = ("strong", "balanced", "fast")
+OURS = ("ours", "ours-aws-lc")  # the built-in servers that are our daemon as it comes
 _SCATTER_POINTS = 1000
 
 Size = Literal["tiny", "default", "full"]
@@ -145,6 +146,7 @@ class Sample(Record):
     cpu_seconds: float | None = None
     rss_before_mb: float | None = None
     rss_mb: float | None = None
+    unused_slot_kb: float | None = None
     max_rate_per_s: float | None = None
     max_clients: int | None = None
     upstream_queries: dict[str, int] = {}  # by lab zone
@@ -153,6 +155,7 @@ class Sample(Record):
     wire_bytes: int | None = None  # the same, with IP headers
     suite_ns: dict[str, int] = {}  # the patched daemon's own timing of sealing 532 bytes
     generator_limited: list[str] = []  # the reasons, if it was
+    generator_library: str | None = None  # the TLS library of adtls-loadgen
     usage: list[Usage] = []
     readings: list[Reading] = []
     metrics: dict[str, float] = {}
@@ -166,6 +169,7 @@ class Target(Record):
     server: str = "ours"
     versus: list[str] = []
     versus_case: str | None = None
+    versus_server: str | None = None  # in `versus_case`; by default `server`
     at_least: float | None = None
     at_most: float | None = None
 

@@ -20,6 +20,7 @@ from adtls_analysis.model import LEVELS, Case, Interval, Result, Sample, Stream,
 
 _KNOWN_COLOURS = {
     "ours": "#0072b2",
+    "ours-aws-lc": "#332288",
     "stock": "#d55e00",
     "stock-defaults": "#8c564b",
     "bind": "#009e73",

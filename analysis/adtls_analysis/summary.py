@@ -107,7 +107,9 @@ def checks(result: Result) -> list[Check]:
         for target in case.targets:
             others = [(case.name, server, server) for server in target.versus]
             if target.versus_case:
-                others.append((target.versus_case, target.server, f"case {target.versus_case}"))
+                rival, label = target.versus_server, f"case {target.versus_case}"
+                label = f"{rival} in {label}" if rival else label
+                others.append((target.versus_case, rival or target.server, label))
             if not result.samples_of(case.name, target.server):
                 continue
             if not others:

@@ -153,12 +153,18 @@ class Generator:
     """A running generator. As a context manager it leaves no process behind."""
 
     def __init__(
-        self, load: Load, output: Path, *, cpus: Collection[int] = (), prefix: Sequence[str] = ()
+        self,
+        load: Load,
+        output: Path,
+        *,
+        cpus: Collection[int] = (),
+        prefix: Sequence[str] = (),
+        program: Path | None = None,
     ) -> None:
         """Starts it. The JSON goes to `output`; `prefix` is a wrapper that execs, as nsenter."""
         self._output = output
         self._events: dict[str, float] = {}
-        command = [*prefix, str(find_loadgen()), "--events", f"--output={output}"]
+        command = [*prefix, str(program or find_loadgen()), "--events", f"--output={output}"]
         command += [f"--cpu={cpu}" for cpu in cpus]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         try:

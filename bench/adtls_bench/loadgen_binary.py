@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from adtls_bench import paths
 from adtls_bench.errors import BenchError
 
 _NAME = "adtls-loadgen"
@@ -34,6 +35,15 @@ def find_loadgen() -> Path:
         return Path(found).absolute()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "adtls-bench"
     return compile_once(checkout_sources if in_checkout else _PACKAGE / "loadgen_src", cache)
+
+
+def find_aws_lc_loadgen() -> Path | None:
+    """The checkout's build on AWS-LC, unless $ADTLS_LOADGEN names the generator to use."""
+    root = paths.checkout()
+    if root is None or os.environ.get("ADTLS_LOADGEN"):
+        return None
+    built = root / "build/aws-lc/bin" / _NAME
+    return built if built.is_file() else None
 
 
 def compile_once(sources: Path, cache: Path) -> Path:

@@ -3,11 +3,11 @@
 import dataclasses
 import resource
 
-from adtls_bench import link, network
+from adtls_bench import link, network, paths
 from adtls_bench.errors import BenchError
 from adtls_bench.ipsec import tunnel
 from adtls_bench.plan import Plan
-from adtls_bench.scenario import Case
+from adtls_bench.scenario import Case, Server
 
 _SPARE_DESCRIPTORS = 1000  # for the server's own queries and files
 
@@ -17,7 +17,8 @@ def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
     left_out: dict[str, list[str]] = {}
     for case in plan.cases:
         in_lab = any(step.case is case and not step.server.address for step in plan.steps)
-        if cause := (in_lab and _ipv6_obstacle(case, isolated)) or _obstacle(case, isolated):
+        cause = (in_lab and _ipv6_obstacle(case, isolated)) or _obstacle(case, isolated)
+        if cause := cause or _missing_build(plan, case):
             if not case.optional:
                 raise BenchError(f"{case.name} cannot run: {cause}")
             left_out.setdefault(cause, []).append(case.name)
@@ -27,7 +28,26 @@ def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
     if not steps:
         raise BenchError("\n".join(["nothing is left to run", *notes]))
     cases = [case for case in plan.cases if case.name not in names]
-    return dataclasses.replace(plan, cases=cases, steps=steps), notes
+    used = {step.name for step in steps}
+    servers = {name: server for name, server in plan.servers.items() if name in used}
+    return dataclasses.replace(plan, cases=cases, servers=servers, steps=steps), notes
+
+
+def _missing_build(plan: Plan, case: Case) -> str | None:
+    """Of the case's own servers, or of those that its rates are scaled to."""
+    needed = {case.name, case.scale.case} if case.scale else {case.name}
+    servers = [step.server for step in plan.steps if step.case.name in needed]
+    if any(_runs_on_aws_lc(server) for server in servers):
+        try:
+            paths.aws_lc_unbound()
+        except BenchError as error:
+            return str(error)
+    return None
+
+
+def _runs_on_aws_lc(server: Server) -> bool:
+    named = server.binary or server.address
+    return server.kind == "unbound" and server.build == "aws-lc" and not named
 
 
 def _ipv6_obstacle(case: Case, isolated: bool) -> str | None:

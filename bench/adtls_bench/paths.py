@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from adtls_bench.errors import BenchError
@@ -58,15 +59,26 @@ def executable(path: Path) -> Path:
     return path.absolute()
 
 
-def patched_unbound() -> Path:
+def _our_builds(folder: str) -> list[Path]:
+    """The checkout's own in that folder of build/, and then what is installed."""
     root = checkout()
-    places = [root / "build" / "adtls"] if root else [Path("/opt/unbound-adtls")]
-    for prefix in places:
-        if (prefix / "sbin" / "unbound").is_file():
-            return prefix / "sbin" / "unbound"
-    if found := find_program("unbound-adtls"):
-        return Path(found)
+    prefix = root / "build" / folder if root else Path("/opt/unbound-adtls")
+    places = [prefix / "sbin" / "unbound", find_program("unbound-adtls")]
+    return [Path(place) for place in places if place and Path(place).is_file()]
+
+
+def patched_unbound() -> Path:
+    if found := _our_builds("adtls"):
+        return found[0]
     raise BenchError("the patched Unbound was not found; run `make all`, or name it with --unbound")
+
+
+def aws_lc_unbound() -> Path:
+    """An installed daemon has the same name on either library, so each is asked."""
+    for program in _our_builds("aws-lc"):
+        if b"AWS-LC" in subprocess.run([program, "-V"], capture_output=True, check=False).stdout:
+            return program
+    raise BenchError("the build on AWS-LC was not found; run `make aws-lc`")
 
 
 def stock_unbound() -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from adtls_analysis.model import Study
+from adtls_analysis.model import OURS, Study
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import LOCAL_ZONE, Case, Scenario, Server, Transport, Workload, overlay
 
@@ -226,6 +226,8 @@ def _names_for(case: Case, scenario: Scenario, choices: Choices) -> list[str]:
     """A case that names its servers leaves out the scenario's others, but no newcomer."""
     names = choices.servers or [*(case.servers or scenario.servers), *choices.extra_servers]
     left_out = set(scenario.servers) - set(case.servers) if case.servers else set()
+    if "ours" in left_out:
+        left_out |= set(OURS) - set(case.servers)
     return [name for name in dict.fromkeys(names) if name not in left_out]
 
 

@@ -110,6 +110,7 @@ def _take_samples(
                     for step, job in zip(group, jobs, strict=True):
                         progress.begin(step)
                         result.samples.append(sampler.take(step, job))
+                        _name_generators(result)
                         progress.finish(result.samples[-1])
             store.save(result, folder)  # as "interrupted", which holds if we are killed now
         result.status = "complete"
@@ -124,6 +125,11 @@ def _take_samples(
         if result.samples:
             store.save(result, folder)
     return None
+
+
+def _name_generators(result: model.Result) -> None:
+    if libraries := {s.generator_library for s in result.samples if s.generator_library}:
+        result.tools["adtls-loadgen"] = "on " + " and ".join(sorted(libraries))
 
 
 def claim_folder(out: Path | None, name: str) -> Path:
@@ -212,6 +218,17 @@ def _zone_record(zone: Zone) -> dict[str, object]:
     return zone.model_dump(exclude={"silent", "txt_kb", "varied"} - zone.model_fields_set)
 
 
+def _target_records(plan: Plan, case: Case) -> list[model.Target]:
+    """A target that names no server is for ours, on each library that runs."""
+    builds = [name for name in model.OURS if name == "ours" or name in plan.servers]
+    return [
+        model.Target(**target.model_dump() | {"server": server})
+        for target in case.targets
+        for server in ([target.server] if "server" in target.model_fields_set else builds)
+        if server not in target.versus
+    ]
+
+
 def _case_record(plan: Plan, case: Case, queries: QueryFiles) -> model.Case:
     """Its settings hold all that shapes the load, so that `compare` can tell unlike runs."""
     wording = {"name", "description", "servers", "rounds", "headline", "targets"}
@@ -226,7 +243,7 @@ def _case_record(plan: Plan, case: Case, queries: QueryFiles) -> model.Case:
         name=case.name,
         description=case.description,
         headline=case.headline_keys,
-        targets=[model.Target(**target.model_dump()) for target in case.targets],
+        targets=_target_records(plan, case),
         varies_load=case.search is not None or len(rates) > 1 or case.tool == "resperf",
         settings=settings,
     )

@@ -20,6 +20,7 @@ from adtls_bench.lab import Cores, Lab
 from adtls_bench.plan import Step
 from adtls_bench.queries import QueryFile, QueryFiles
 from adtls_bench.scenario import LOCAL_ZONE, Clients, Transport
+from adtls_bench.servers import slot_weight
 from adtls_bench.servers.base import Running, Site
 from adtls_bench.sharing import SharedServers
 from adtls_bench.watch import Watcher
@@ -49,6 +50,7 @@ class Sampler:
         os.sched_setaffinity(0, cores.load)
         if cores.shared and not step.server.address:
             self.on_note(f"{case.name}: the server shared its cores with the load.")
+        slot_kb = self._unused_slot_kb(step, cores) if case.weigh_slots else None
         with (
             tempfile.TemporaryDirectory(dir=self.folder) as scratch,
             self.shared.lease(step, lambda used: self._server(step, used, cores)) as lease,
@@ -56,6 +58,7 @@ class Sampler:
             server = lease.server
             files = [self._queries_for(step, clients) for clients in case.clients]
             job = Job(case, server, files, Path(scratch), cores.load, step.round, self.allow_remote)
+            job = dataclasses.replace(job, unused_slot_kb=slot_kb)
             try:
                 for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
                     if names not in lease.warmed and not step.server.authoritative:
@@ -68,6 +71,13 @@ class Sampler:
             except BenchError:
                 server.check_alive()  # a dead server explains whatever the tool said
                 raise
+
+    def _unused_slot_kb(self, step: Step, cores: Cores) -> float | None:
+        used = {clients.transport for clients in step.case.clients}
+        return slot_weight.unused_kb(
+            step.server,
+            lambda server: self._server(dataclasses.replace(step, server=server), used, cores),
+        )
 
     def _queries_for(self, step: Step, clients: Clients) -> QueryFile:
         """With their right answers, unless the server may rightly give others."""
@@ -182,6 +192,7 @@ class Sampler:
             cpu_seconds=measured.cpu_seconds,
             rss_before_mb=rss_before,
             rss_mb=measured.rss_mb,
+            unused_slot_kb=job.unused_slot_kb,
             max_rate_per_s=measured.max_rate_per_s,
             max_clients=measured.max_clients,
             upstream_queries={z: served[z].queries - served_before[z].queries for z in counted},
@@ -192,6 +203,7 @@ class Sampler:
             wire_bytes=size if whole else None,
             suite_ns=costs,
             generator_limited=measured.generator_limited,
+            generator_library=measured.generator_library,
             usage=watcher.usage(measured.start, measured.start + max(ends, default=0)),
             readings=watcher.readings(measured.start),
             raw=raw,

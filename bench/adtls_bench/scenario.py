@@ -79,7 +79,7 @@ class Server(Setup):
     base: Name | None = None
     kind: Literal["unbound", "bind", "dnsdist", "knot", "powerdns", "recursor"] = "unbound"
     newer: bool = False  # bind, dnsdist and knot: today's release, with its defences on
-    build: Literal["ours", "stock"] = "ours"
+    build: Literal["ours", "aws-lc", "stock"] = "ours"
     binary: Line | None = None
     tuned: bool = True
     adtls: bool = True  # `adtls-enable: yes`, if the binary knows it
@@ -258,9 +258,10 @@ class Scale(Table):
 
 class Target(Table):
     metric: str
-    server: Name = "ours"
+    server: Name = "ours"  # if it is left out, ours-aws-lc is judged too
     versus: Names = []
     versus_case: Name | None = None
+    versus_server: Name | None = None  # in `versus_case`; by default the one that is judged
     at_least: float | None = None
     at_most: float | None = None
 
@@ -268,6 +269,8 @@ class Target(Table):
     def _check(self) -> "Target":
         if self.at_least is None and self.at_most is None:
             raise ValueError("a target needs at_least or at_most")
+        if self.versus_server and not self.versus_case:
+            raise ValueError("versus_server needs versus_case")
         return self
 
 
@@ -299,6 +302,7 @@ class Case(Table):
     headline: list[str] = []
     targets: list[Target] = []
     generator_cores: int = Field(default=1, ge=1, le=MAX_GENERATOR_CORES)
+    weigh_slots: bool = False  # also measures the memory of an unused slot
 
     @property
     def duration(self) -> float:
@@ -397,6 +401,7 @@ class Case(Table):
 
 BUILT_IN_SERVERS = {
     "ours": Server(),
+    "ours-aws-lc": Server(build="aws-lc"),
     "ours-strong": Server(level="strong"),
     "ours-balanced": Server(level="balanced"),
     "ours-fast": Server(level="fast"),

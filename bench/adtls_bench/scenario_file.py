@@ -162,7 +162,9 @@ def _broken_references(scenario: Scenario) -> Iterator[tuple[_Place, str]]:
         yield from unknown(["case", index, "servers"], "server", case.servers, servers)
         for target in case.targets:
             place: _Place = ["case", index, "targets"]
-            yield from unknown(place, "server", [target.server, *target.versus], servers)
+            yield from unknown(
+                place, "server", [target.server, *target.versus, target.versus_server], servers
+            )
             yield from unknown(place, "case", [target.versus_case], cases)
         if case.scale:
             plain = [other.name for other in scenario.case if not other.scale]

@@ -43,6 +43,19 @@ def test_a_suites_gain_decides_the_sentence(rate, sentence):
     assert finding(result_of("adtlsm", samples), "A lighter suite").sentence == sentence
 
 
+def test_each_library_and_certificate_has_its_own_finding():
+    gains = {("openssl", "rsa-2048"): 1020, ("openssl", "ecdsa"): 1080, ("aws-lc", "ecdsa"): 1160}
+    samples = [
+        sample(f"suites-{library}-{key}", f"{library}-{suite}", handshakes_per_cpu_s=rate)
+        for (library, key), gain in gains.items()
+        for suite, rate in (("aes256", 1000), ("chacha20", 1000), ("aes128", gain))
+    ]
+    result = result_of("adtlsm", samples)
+    found = [entry for entry in studies.account(result).findings if "ours on" in entry.claim]
+    assert [entry.held for entry in found] == [False, False, None, True]
+    assert finding(result, "OpenSSL, ECDSA").here == "+0% / +8%"
+
+
 @pytest.mark.parametrize(
     ("rate", "limited", "held"),
     [(13_000, [], True), (5000, [], False), (8100, [], None), (13_000, ["busy"], None)],

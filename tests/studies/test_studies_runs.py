@@ -17,6 +17,13 @@ def test_adtlsm_pins_each_suite_scales_its_load_and_draws_the_papers_figures(tmp
     run = Run(tmp_path, "adtlsm", "--tiny")
     for name, suite in SUITES.items():
         assert list(run.stream("capacity-aes", f"stock-{name}").tls["suite"]) == [suite]
+    has_aws_lc = (CHECKCONF.parents[2] / "aws-lc/sbin/unbound").is_file()
+    assert ("make aws-lc" in run.text) != has_aws_lc
+    for library in ["openssl", *["aws-lc"] * has_aws_lc]:
+        for key, signature in (("rsa-2048", "RSA-PSS"), ("ecdsa", "ECDSA")):
+            for name, suite in SUITES.items():
+                tls = run.stream(f"suites-{library}-{key}", f"{library}-{name}").tls
+                assert (list(tls["suite"]), list(tls["signature"])) == ([suite], [signature])
     assert {f"figure-{number}" for number in range(10, 15)} <= run.plots
 
     # The middle phase is 245/230 of capacity, the others 200/230, and arrivals are random.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from adtls_analysis import summary
 from adtls_analysis.metrics import describe, number
-from adtls_analysis.model import LEVELS, Case, Result
+from adtls_analysis.model import LEVELS, OURS, Case, Result
 
 _SAME_WITHIN = 1.1
 _SAME_WITHIN_ALONE = 1.25  # a single round shows nothing of the noise
@@ -36,15 +36,25 @@ def _about(result: Result, case: Case) -> Iterator[str]:
     if not servers:
         return
     others = [server for server in servers if server != result.baseline]
-    subject = "ours" if "ours" in servers else (others or servers)[0]
+    builds = [server for server in OURS if server in servers]
+    # With no other server to hold them against, the two builds are held against each other.
+    subjects = (
+        builds if builds and len(builds) < len(servers) else (builds or others or servers)[:1]
+    )
     rivals = sorted(
-        set(servers) - {subject}, key=lambda s: (s != result.baseline, servers.index(s))
+        set(servers) - set(subjects), key=lambda s: (s != result.baseline, servers.index(s))
     )
     if mistaken := [s for s in servers if summary.wrong_answers(result, case.name, s)]:
         yield f"{_joined(mistaken)} gave wrong answers, which no speed makes up for."
         rivals = [server for server in rivals if server not in mistaken]
-        if subject in mistaken:
-            return
+    sound = [subject for subject in subjects if subject not in mistaken]
+    # What is said of a rival need not be said twice.
+    yield from dict.fromkeys(text for s in sound for text in _about_one(result, case, s, rivals))
+    if sound and (limited := [s for s in servers if _is_limited(result, case, s)]):
+        yield f"The rate was limited by the generator, so {_joined(limited)} may hold more."
+
+
+def _about_one(result: Result, case: Case, subject: str, rivals: list[str]) -> Iterator[str]:
     if rivals:
         yield from _against(result, case, subject, rivals[0])
         yield from _beaten(result, case, subject, rivals[1:])
@@ -55,8 +65,6 @@ def _about(result: Result, case: Case) -> Iterator[str]:
     else:
         yield from _losses(result, case, [subject, *rivals[:1]])
     yield from _level(result, case, subject)
-    if limited := [s for s in servers if _is_limited(result, case, s)]:
-        yield f"The rate was limited by the generator, so {_joined(limited)} may hold more."
 
 
 def _is_limited(result: Result, case: Case, server: str) -> bool:

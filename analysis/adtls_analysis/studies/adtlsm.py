@@ -11,6 +11,7 @@ from adtls_analysis import adtlsm_paper as paper
 from adtls_analysis import plots, summary
 from adtls_analysis.metrics import describe
 from adtls_analysis.model import Interval, Result, Sample
+from adtls_analysis.studies import adtlsm_libraries as libraries
 from adtls_analysis.studies import charts
 from adtls_analysis.studies.account import (
     Account,
@@ -28,7 +29,6 @@ from adtls_analysis.studies.account import (
 )
 
 _PROCESSORS = {"aes": "with AES instructions", "no-aes": "without AES instructions"}
-_SUITE_NAMES = {"aes256": "AES-256", "chacha20": "ChaCha20", "aes128": "AES-128"}
 _SERVERS = [*(f"stock-{suite}" for suite in paper.SUITES), "paper", "ours"]
 _COLOURS = dict(zip(_SERVERS, charts.PALETTE, strict=False))
 _PAPER_SECONDS = sum(seconds for seconds, _ in paper.PHASES)
@@ -85,7 +85,7 @@ def _findings(result: Result, processor: str) -> Iterator[Finding]:
         "ChaCha20 / AES-128: +25% / +15% in its text, +8% / +5% by its own rates",
         " / ".join(map(change, gains)),
         "Holds if either suite gains 15% or more in requests per CPU second.",
-        verdict(max(gains) >= 1.15, *gains),
+        verdict(max(gains) >= libraries.CLAIMED_GAINS[0], *gains),
     )
     for server, claim in (
         ("stock-aes128", "AES-128 gets through a peak at which AES-256 misses the deadline"),
@@ -169,6 +169,8 @@ def account(result: Result) -> Account:
     remarks = [
         "The paper measured Apache. Here each request is a DoT query on a new connection, with "
         "RSA-2048 and a reply padded to 532 bytes.",
+        "The capacity by library and certificate is that of ours at level fast, with one suite "
+        "allowed. All else is on OpenSSL.",
         "The suites' speeds are those that the daemon measures when it starts.",
     ]
     if peaks and peaks[0].seconds < _PAPER_SECONDS - 1:
@@ -180,17 +182,24 @@ def account(result: Result) -> Account:
     return Account(
         'Repeats Ohwo et al., "Advancing DNS Performance Through an Adaptive Transport Layer '
         'Security Model (ad-TLSM)".',
-        [finding for processor in _PROCESSORS for finding in _findings(result, processor)],
-        [_servers_table(result), _mechanisms_table(result)],
+        [
+            *(found for p in _PROCESSORS for found in _findings(result, p)),
+            *libraries.findings(result),
+        ],
+        [_servers_table(result), libraries.table(result), _mechanisms_table(result)],
         remarks,
     )
 
 
 def _overview(result: Result) -> Figure:
-    figure, [[sealing, serving]] = charts.grid("Each suite against AES-256", 1, 2, 3.2)
+    figure = Figure(figsize=(9, 6.2), layout="constrained")
+    figure.suptitle("Each suite against AES-256")
+    grid = figure.add_gridspec(2, 2)
+    sealing, serving = figure.add_subplot(grid[0, 0]), figure.add_subplot(grid[0, 1])
+    libraries.draw(figure.add_subplot(grid[1, :]), result)
     groups = ["the paper", *(where.replace(" AES", "\nAES") for where in _PROCESSORS.values())]
     speeds, gains = {}, {}
-    for suite, name in _SUITE_NAMES.items():
+    for suite, name in libraries.SUITE_NAMES.items():
         speeds[name] = [paper.SEALED_MB_PER_S[suite] / paper.SEALED_MB_PER_S["aes256"]]
         speeds[name] += [
             _sealed_mb_per_s(result, p, suite) / _sealed_mb_per_s(result, p, "aes256")
@@ -200,9 +209,9 @@ def _overview(result: Result) -> Figure:
         gains[name] += [_gain(result, processor, f"stock-{suite}") for processor in _PROCESSORS]
     charts.bars(sealing, groups, speeds)
     charts.bars(serving, groups, gains)
-    serving.axhspan(1.15, 1.25, color="#dddddd", zorder=0, label="the paper's claim")
+    serving.axhspan(*libraries.CLAIMED_GAINS, color="#dddddd", zorder=0, label="the paper's claim")
     charts.dress(sealing, y="times AES-256", title="sealing 532 bytes (Table 1)")
-    charts.dress(serving, y="times AES-256", title="requests served, a handshake each")
+    charts.dress(serving, y="times AES-256", title="requests served by stock, a handshake each")
     return charts.legend(figure)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from adtls_bench import loadgen, paths, process
+from adtls_bench.drivers import generator_choice
 from adtls_bench.drivers.base import Job
 
 _NICENESS = 5
@@ -30,7 +31,10 @@ def playing(job: Job, load: loadgen.Load, start: float) -> Iterator[Callable[[],
     )
     prefix = [*process.dies_with_us(), paths.require_program("nice"), f"-n{_NICENESS}"]
     output = job.folder / "background.json"
-    with loadgen.Generator(longer, output, cpus=job.cpus, prefix=prefix) as generator:
+    program = generator_choice.for_case(job.case)
+    with loadgen.Generator(
+        longer, output, cpus=job.cpus, prefix=prefix, program=program
+    ) as generator:
         own_start, _ = generator.wait_for_window()
 
         def finish() -> loadgen.Result:

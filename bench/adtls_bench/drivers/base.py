@@ -27,6 +27,7 @@ class Job:
     seed: int = 1
     allow_remote: bool = False
     after_warmup: Callable[[], None] | None = None  # only the load generator calls it
+    unused_slot_kb: float | None = None  # measured before this server was started
 
     @property
     def step(self) -> float:
@@ -69,6 +70,7 @@ class Measurement:
     max_rate_per_s: float | None = None
     notes: list[str] = field(default_factory=list)
     max_clients: int | None = None
+    generator_library: str | None = None
 
 
 def summed(parts: Sequence[Outcomes]) -> dict[str, int]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from adtls_analysis.histogram import Histogram
 from adtls_analysis.model import Interval, Outcomes, Spread, Stream
 from adtls_bench import loadgen, network, process
-from adtls_bench.drivers import background
+from adtls_bench.drivers import background, generator_choice
 from adtls_bench.drivers.base import Job, Measurement
 from adtls_bench.queries import QueryFile
 from adtls_bench.replay import timeline
@@ -58,6 +58,7 @@ def drive(job: Job) -> Measurement:
         generator_limited=list(result.fell_behind_reasons),
         raw=_without_series(output),
         notes=notes,
+        generator_library=result.openssl,
     )
 
 
@@ -82,9 +83,12 @@ def _load(job: Job, *, in_background: bool) -> loadgen.Load:
 def _play(job: Job, output: Path) -> tuple[loadgen.Result, loadgen.Result | None, float | None]:
     """Gives the result, that of the background if there is one, and the server's memory."""
     case, load, behind = job.case, _load(job, in_background=False), _load(job, in_background=True)
+    program = generator_choice.for_case(case)
     with ExitStack() as stack:
         generator = stack.enter_context(
-            loadgen.Generator(load, output, cpus=job.cpus, prefix=process.dies_with_us())
+            loadgen.Generator(
+                load, output, cpus=job.cpus, prefix=process.dies_with_us(), program=program
+            )
         )
         start, end = generator.wait_for_window()
         finish = None

@@ -20,6 +20,8 @@ _TICKET_KEY_BYTES = 80
 def binary(server: Server) -> Path:
     if server.binary:
         return paths.executable(Path(server.binary))
+    if server.build == "aws-lc":
+        return paths.aws_lc_unbound()
     return paths.patched_unbound() if server.build == "ours" else paths.stock_unbound()
 
 
@@ -42,7 +44,7 @@ def version(server: Server) -> str:
         raise BenchError(f"{program} is not the patched Unbound, so it has no level or preset")
     if server.preset:
         paths.preset(server.preset, program)
-    library = re.search(r"OpenSSL \S+", text)
+    library = re.search(r"AWS-LC [\w.]+", text) or re.search(r"OpenSSL \S+", text)
     patches = "patched" if is_patched(program) else "unpatched"
     return f"Unbound {release[1]}, {patches}" + (f", {library[0]}" if library else "")
 
@@ -66,6 +68,12 @@ def launches(server: Server, site: Site) -> list[Launch]:
     command = (program, "-d", "-c", site.write("unbound.conf", lines))
     first: Transport = "udp" if _serves_plain_dns(server, site) else "dot"
     return [Launch(command, site.ports[first], "\n".join(lines), control=control, transport=first)]
+
+
+def slot_count(server: Server, configuration: str) -> int:
+    """Each worker has `slots` for each address and port that it listens on."""
+    listeners = len(re.findall(r"^\s*interface:", configuration, re.MULTILINE))
+    return server.workers * server.slots * listeners
 
 
 def _serves_plain_dns(server: Server, site: Site) -> bool:

@@ -1,8 +1,9 @@
 """Ohwo et al., ad-TLSM: does the choice of suite decide whether a server survives a peak?"""
 
+import itertools
 import platform
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from adtls_analysis.adtlsm_paper import (
     DEADLINE_SECONDS,
@@ -15,6 +16,7 @@ from adtls_analysis.model import Size
 from adtls_bench.scenario import (
     Case,
     Clients,
+    KeyType,
     Phase,
     Scale,
     Scenario,
@@ -26,6 +28,8 @@ from adtls_bench.scenario import (
 from adtls_bench.studies.sizes import pick
 
 _MANY_SOURCES = "127.16.0.0/12"
+_BUILDS: dict[str, Literal["ours", "aws-lc"]] = {"openssl": "ours", "aws-lc": "aws-lc"}
+_CERTIFICATES: tuple[KeyType, ...] = ("rsa-2048", "ecdsa")
 _MECHANISMS = (
     "ladder",
     "stream",
@@ -102,6 +106,36 @@ def _paper_cases(size: Size, processor: str, setup: Setup) -> list[Case]:
             headline=["answered_percent", "p99_ms"],
         ),
     ]
+
+
+def _library_servers() -> dict[str, Server]:
+    """Ours, since stock is built on OpenSSL alone. The level is pinned, so only suites differ."""
+    return {
+        f"{library}-{name}": Server(
+            build=build, level="fast", options=[f'tls-ciphersuites: "{suite}"']
+        )
+        for library, build in _BUILDS.items()
+        for name, suite in SUITES.items()
+    }
+
+
+def _library_cases(size: Size) -> Iterator[Case]:
+    for library, certificate in itertools.product(_BUILDS, _CERTIFICATES):
+        name = f"suites-{library}-{certificate}"
+        yield Case(
+            name=name,
+            description="A full handshake for each request, on ours with one suite allowed.",
+            servers=[f"{library}-{suite}" for suite in SUITES],
+            optional=library == "aws-lc",
+            rounds=pick(size, 1, 15, 100),
+            seconds=pick(size, 0.1, 0.15, 0.4),
+            warmup=0.03,
+            shares_server=name,
+            setup=Setup(certificate=certificate),
+            workload=_FEW_NAMES,
+            clients=_requests(connections=16),
+            headline=["handshakes_per_cpu_s"],
+        )
 
 
 def _mechanism_cases(size: Size) -> Iterator[Case]:
@@ -185,11 +219,12 @@ def scenario(size: Size) -> Scenario:
         baseline="stock-aes256",
         rounds=1,
         setup=Setup(certificate="rsa-2048", options=[f"pad-responses-block-size: {RECORD_BYTES}"]),
-        server=servers | ablated,
+        server=servers | ablated | _library_servers(),
         zone=[Zone(name="slow.lab", names=10, delay=0.1)],
         case=[
             *_paper_cases(size, "aes", Setup()),
             *_paper_cases(size, "no-aes", Setup(env=_without_aes())),
+            *_library_cases(size),
             *_mechanism_cases(size),
         ],
     )
