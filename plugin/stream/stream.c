@@ -142,12 +142,15 @@ static void take_record(struct adtls_carrier *carrier, const uint8_t *bytes, siz
 static enum adtls_io read_socket(struct adtls_stream *stream, uint8_t *bytes, size_t *size)
 {
     struct adtls_stream_pool *pool = stream->pool;
-    if (pool->pass_input > ADTLS_RECORD_SIZE || (pool->pass_input > 0 && !pool->has_time(stream)))
+    if (pool->is_drained || pool->pass_input > ADTLS_RECORD_SIZE ||
+        (pool->pass_input > 0 && !pool->has_time(stream)))
         return ADTLS_IO_BLOCKED;
     if (stream->wire.ssl && *size > TLS_PORTION)
         *size = TLS_PORTION;
+    size_t room = *size;
     enum adtls_io io = adtls_wire_receive(&stream->wire, bytes, size);
     if (io == ADTLS_IO_DONE) {
+        pool->is_drained = *size < room;
         pool->pass_input += *size;
         stream->received += *size;
     }
@@ -348,6 +351,7 @@ void adtls_stream_hold(struct adtls_stream *stream)
 {
     stream->pool->serving = stream;
     stream->pool->pass_input = stream->pool->pass_output = 0;
+    stream->pool->is_drained = false;
     write_unsent(stream);
 }
 

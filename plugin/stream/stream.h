@@ -43,6 +43,7 @@ struct adtls_stream_pool {
     TAILQ_HEAD(, adtls_stream) stuck; /* with unsent bytes, the longest stuck first */
     size_t unsent_size, unsent_limit; /* this worker's part of that limit; 0 for all of it */
     size_t pass_input, pass_output;   /* in bytes, of the stream that is being served */
+    bool is_drained; /* its last read came back short, so another would only say "try again" */
     size_t batch_size, records_size;
     uint8_t batch[ADTLS_LONGEST_SEND];
     uint8_t records[2 * ADTLS_RECORD_SIZE]; /* batches as TLS has sealed them */
