@@ -52,9 +52,7 @@ add_documents() {
         cat "$BUILD/src/adtls/LICENSE"
         notices_of_linked_files
         if [[ -f $docs/LICENSE.aws-lc ]]; then
-            printf '\n\nAWS-LC\n------\n'
-            cat $docs/LICENSE.aws-lc
-            rm $docs/LICENSE.aws-lc
+            printf '\n\nAWS-LC\n------\nIt is linked in. Its notices are in LICENSE.aws-lc, beside this file.\n'
         fi
     } >$docs/copyright
     printf '%s (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \

@@ -18,7 +18,7 @@ ALL_CORES = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 # Only the first step is indifferent to timing. The others follow one by one, also under -j.
 test: ## run every test
 	@$(MAKE) $(ALL_CORES) --output-sync=line test-replays test-unit test-fuzz asan tsan python-test-programs \
-		aws-lc test-aws-lc-unbound
+		test-aws-lc-unbound
 	@scripts/test-unbound.sh --streams
 	@$(MAKE) test-asan
 	@$(MAKE) soak-asan
@@ -38,7 +38,7 @@ test-one: daemon $(DAEMON_TEST_TOOLS) ## run one daemon test: TEST=FILE[::NAME]
 	$(if $(value TEST),,$(error name a test, as in: make test-one TEST=tests/daemon/test_control.py))
 	@$(PYTEST) --timeout 600 "$$TEST" $(PYTEST_FLAGS)
 
-python-test-programs: all stock peers loadgen-asan openssl35 | packages-test
+python-test-programs: all aws-lc stock peers loadgen-asan openssl35 | packages-test
 
 test-python: python-test-programs ## test the real daemon and the bench
 	@$(PYTEST_SIDE_BY_SIDE) $(PYTEST_FLAGS)

@@ -76,27 +76,49 @@ def test_a_change_to_a_function_that_we_imitate_fails_the_build(tmp_path, file, 
     assert f"{function} in {file}" in result.stdout
 
 
-def test_a_tarball_with_another_hash_is_refused(checkout):
-    wrong, target = checkout / "wrong.tar.gz", checkout / "unbound.tar.gz"
-    wrong.write_bytes(b"not Unbound")
-    named = {**ENVIRONMENT, "UNBOUND_TARBALL": str(wrong)}
-    result = run(checkout / "scripts/fetch-unbound.sh", target, environment=named)
+@pytest.mark.parametrize(("name", "variable"), [("unbound", "UNBOUND"), ("aws-lc", "AWSLC")])
+def test_a_tarball_with_another_hash_is_refused(checkout, name, variable):
+    wrong, target = checkout / "wrong.tar.gz", checkout / "right.tar.gz"
+    wrong.write_bytes(b"something else")
+    named = {**ENVIRONMENT, f"{variable}_TARBALL": str(wrong)}
+    result = run(checkout / f"scripts/fetch-{name}.sh", target, environment=named)
     assert (result.returncode, "expected sha256" in result.stdout) == (1, True)
     assert not target.exists()
 
 
+def plan_of(*words):
+    """What make would run in a checkout in which nothing is built."""
+    return run("make", "-C", ROOT, "--dry-run", "--always-make", *words)
+
+
+@pytest.mark.parametrize("target", ["demo", "run", "install", "deb"])
+def test_only_those_who_ask_for_aws_lc_get_it(target):
+    assert "aws-lc" not in plan_of(target).stdout
+    assert "build-unbound.sh aws-lc" in plan_of(target, "TLS=aws-lc").stdout
+    assert "TLS is openssl or aws-lc" in plan_of(target, "TLS=awslc").stdout
+
+
+both_builds = pytest.mark.parametrize("flavour", ["adtls", "aws-lc"])
+
+
+@both_builds
 @pytest.mark.parametrize("file", ["sbin/unbound", "lib/unbound-adtls/adtls-monitor.so"])
-def test_the_binaries_are_hardened(file):
-    elf = run("readelf", "-W", "-h", "-l", "-d", "--dyn-syms", ROOT / "build/adtls" / file).stdout
+def test_the_binaries_are_hardened(flavour, file):
+    path = ROOT / "build" / flavour / file
+    elf = run("readelf", "-W", "-h", "-l", "-d", "--dyn-syms", path).stdout
     for mark in ("DYN (", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail"):
         assert mark in elf
+    assert re.search(r"GNU_STACK .* RW ", elf)
 
 
-def test_an_installed_daemon_finds_its_monitor(new_resolver, tmp_path):
-    assert run(ROOT / "scripts/install.sh", tmp_path).returncode == 0
+@both_builds
+def test_an_installed_daemon_finds_its_monitor(new_resolver, tmp_path, flavour):
+    assert run(ROOT / "scripts/install.sh", tmp_path, flavour).returncode == 0
     resolver = new_resolver()
     resolver.programs = tmp_path / "sbin"
-    assert resolver.start().status()["monitor"] == f"{tmp_path}/lib/unbound-adtls/adtls-monitor.so"
+    status = resolver.start().status()
+    assert status["monitor"] == f"{tmp_path}/lib/unbound-adtls/adtls-monitor.so"
+    assert status["tls library"].startswith("AWS-LC" if flavour == "aws-lc" else "OpenSSL")
 
 
 def test_the_lines_that_make_run_prints_work(checkout):

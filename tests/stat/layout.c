@@ -23,5 +23,6 @@ int main(void)
     SHOW(flooded.zones[0].name);
     SHOW(flooded.zones[0].signing);
     SHOW(flooded.zones[0].action);
+    SHOW(tls_library);
     return 0;
 }

@@ -38,6 +38,7 @@ def assert_reported(file, status, words):
         ({"state.level": 3}, "damaged", "level is out of range"),
         ({"state.cause": 2**32}, "damaged", "level is out of range"),
         ({"state.workers": 257}, "damaged", "workers is out of range"),
+        ({"tls_library": b"x" * 16}, "damaged", "TLS library"),
         ({"flooded.attacked": 1, "flooded.zones[0].name": b"x" * 1008}, "damaged", "zones"),
     ],
 )
@@ -49,6 +50,12 @@ def test_a_field_that_cannot_be_is_named(forgery, changes, status, words):
 def test_a_file_cut_short_is_reported(forgery, size):
     forgery.file.write_bytes(forgery.original[:size])
     assert_reported(forgery.file, "truncated", "cut short")
+
+
+def test_an_earlier_daemons_shorter_file_is_read(forgery):
+    forgery.original = forgery.original[: forgery.layout["tls_library"]]
+    figures = json.loads(stat(forgery.write(), "--json", *PATIENT).stdout)
+    assert (figures["status"], figures["enabled"], figures["tls_library"]) == ("ok", True, "")
 
 
 def test_a_flipped_bit_is_caught(forgery):
