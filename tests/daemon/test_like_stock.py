@@ -93,6 +93,25 @@ def test_an_rpz_drop_closes_the_connection(both, tmp_path, transport, name):
             assert next_client.works()
 
 
+@pytest.mark.parametrize("how", ["fast_reload", "fast_reload +p"])
+def test_the_first_auth_zone_and_rpz_apply_after_a_reload(start, tmp_path, how):
+    resolver = start('module-config: "respip iterator"')
+    (tmp_path / "rpz").write_text(
+        "$ORIGIN rpz.\n@ 60 SOA a. b. 1 1 1 1 1\nbad.example 60 CNAME .\n"
+    )
+    (tmp_path / "own").write_text("$ORIGIN own.\n@ 60 SOA a. b. 1 1 1 1 1\n@ 60 A 192.0.2.99\n")
+    with open_stream(resolver, "dot") as client:
+        assert client.ask("bad.example.").answer
+        resolver.clauses = (
+            f'rpz:\n name: "rpz."\n zonefile: "{tmp_path}/rpz"\n'
+            f'auth-zone:\n name: "own."\n zonefile: "{tmp_path}/own"\n'
+        )
+        resolver.configure('module-config: "respip iterator"')
+        resolver.reload(how)
+        assert not client.ask("bad.example.").answer
+        assert client.ask("own.").answer[0][0].address == "192.0.2.99"
+
+
 @every_transport
 def test_a_prefetch_answers_from_within_the_query(both, transport):
     stale = ("serve-expired: yes", "serve-expired-client-timeout: 0", "cache-max-ttl: 1")
