@@ -49,6 +49,17 @@ uint16_t adtls_library_own_suite(const SSL *ssl, uint16_t servers_first, uint16_
     return EVP_has_aes_hardware() ? clients_first : 0;
 }
 
+/* Stock on OpenSSL takes P-521. AWS-LC has it too, for a connection that is told to use it. */
+void adtls_library_add_groups(struct adtls_accepted_groups *accepted)
+{
+    const struct adtls_group *p521 = adtls_group_of(SSL_GROUP_SECP521R1);
+    for (size_t i = 0; i < accepted->count; i++)
+        if (accepted->groups[i] == p521)
+            return;
+    if (accepted->count > 0)
+        accepted->groups[accepted->count++] = p521;
+}
+
 static bool may_take_key(const EVP_PKEY *key, const struct adtls_key_needs *needs,
                          const struct adtls_hello *hello, bool tls13, const SSL *ssl)
 {
@@ -96,7 +107,7 @@ static bool follow_plan(const struct adtls_handshake_step *step, const struct ad
     if (!group && steering->groups.count > 0)
         return true;
     /* AWS-LC would ask for its favourite, though the client has sent a share for another. */
-    if (tls13 && group && !step->plan.group.only && !SSL_set1_group_ids(ssl, &group->id, 1))
+    if (group && !step->plan.group.only && !SSL_set1_group_ids(ssl, &group->id, 1))
         return false;
     return choose_certificate(steering, step->plan.certificates, hello, tls13, ssl);
 }
@@ -122,9 +133,8 @@ static enum ssl_select_cert_result_t on_client_hello(const SSL_CLIENT_HELLO *mes
 }
 
 /*
- * The certificate callback runs before the ticket is judged, so it cannot hold back a handshake
- * whose ticket was false. Instead that handshake's key is put aside, in favour of one that says
- * "later" to everything.
+ * No callback can suspend a handshake once its ticket has proved false, or at a second hello.
+ * Instead its key is put aside, in favour of one that says "later" to everything.
  */
 static int withheld_key_index = -1;
 
@@ -162,24 +172,33 @@ static enum ssl_private_key_result_t decrypt_later(SSL *ssl, uint8_t *out, size_
     return sign_later(ssl, out, size, room, 0, in, in_size);
 }
 
-static int on_session_chosen(const SSL_CLIENT_HELLO *message)
+static EVP_PKEY *withheld_key(const SSL *ssl)
+{
+    return withheld_key_index < 0 ? NULL : SSL_get_ex_data(ssl, withheld_key_index);
+}
+
+static bool withhold_key(SSL *ssl)
 {
     static const SSL_PRIVATE_KEY_METHOD later = {sign_later, decrypt_later, complete_later};
-    SSL *ssl = message->ssl;
-    const struct adtls_handshake_step *step = adtls_handshake_step_of(ssl);
-    if (!step || step->may_sign || SSL_session_reused(ssl))
-        return 1;
+    if (SSL_session_reused(ssl) || withheld_key(ssl))
+        return true;
     EVP_PKEY *key = SSL_get_privatekey(ssl);
     if (!key || withheld_key_index < 0 || !SSL_set_ex_data(ssl, withheld_key_index, key))
-        return 0;
+        return false;
     EVP_PKEY_up_ref(key);
     SSL_set_private_key_method(ssl, &later);
-    return 1;
+    return true;
+}
+
+static int on_session_chosen(const SSL_CLIENT_HELLO *message)
+{
+    const struct adtls_handshake_step *step = adtls_handshake_step_of(message->ssl);
+    return !step || step->may_sign || withhold_key(message->ssl);
 }
 
 static bool give_back_key(SSL *ssl)
 {
-    EVP_PKEY *key = withheld_key_index < 0 ? NULL : SSL_get_ex_data(ssl, withheld_key_index);
+    EVP_PKEY *key = withheld_key(ssl);
     if (!key)
         return true;
     SSL_set_ex_data(ssl, withheld_key_index, NULL);
@@ -321,14 +340,23 @@ static bool awaits_second_hello(const SSL *ssl)
 
 int adtls_library_advance(SSL *ssl, const struct adtls_handshake_step *step)
 {
-    if (!step->may_read_hello && awaits_second_hello(ssl))
-        return ADTLS_SUSPENDED_AT_HELLO;
-    if (step->may_sign && !give_back_key(ssl))
+    bool must_queue = !step->may_read_hello && awaits_second_hello(ssl);
+    if (must_queue ? !withhold_key(ssl) : step->may_sign && !give_back_key(ssl))
         return SSL_ERROR_SSL;
     int error = SSL_get_error(ssl, SSL_do_handshake(ssl));
-    return error == SSL_ERROR_PENDING_CERTIFICATE          ? ADTLS_SUSPENDED_AT_HELLO
-           : error == SSL_ERROR_WANT_PRIVATE_KEY_OPERATION ? ADTLS_SUSPENDED_AT_SIGNATURE
-                                                           : error;
+    switch (error) {
+    case SSL_ERROR_PENDING_CERTIFICATE:
+        return ADTLS_SUSPENDED_AT_HELLO;
+    case SSL_ERROR_WANT_PRIVATE_KEY_OPERATION:
+        return must_queue ? ADTLS_SUSPENDED_AT_HELLO : ADTLS_SUSPENDED_AT_SIGNATURE;
+    case SSL_ERROR_WANT_READ:
+    case SSL_ERROR_WANT_WRITE:
+        /* With a retry, a false ticket would otherwise come back as a second hello, which goes
+         * first. */
+        return !step->may_sign && withheld_key(ssl) ? ADTLS_SUSPENDED_AT_SIGNATURE : error;
+    default:
+        return error;
+    }
 }
 
 bool adtls_library_has_finished(const SSL *ssl)

@@ -6,6 +6,7 @@
 
 #include "tls/types.h"
 
+struct adtls_accepted_groups;
 struct adtls_handshake_step;
 struct adtls_tls_service;
 
@@ -18,6 +19,9 @@ int adtls_library_key_curve(const EVP_PKEY *key);
 bool adtls_library_allows_suite(const SSL *ssl, const SSL_CIPHER *suite);
 /* What it would choose, if the two sides put these first among the shared suites. 0 if in doubt. */
 uint16_t adtls_library_own_suite(const SSL *ssl, uint16_t servers_first, uint16_t clients_first);
+
+/* Those that we take beyond what the context does. */
+void adtls_library_add_groups(struct adtls_accepted_groups *accepted);
 
 void adtls_library_install(SSL_CTX *context, const struct adtls_tls_service *service);
 void adtls_library_make_lean(SSL *ssl);

@@ -46,6 +46,12 @@ uint16_t adtls_library_own_suite(const SSL *ssl, uint16_t servers_first, uint16_
     return SSL_get_options(ssl) & SSL_OP_PRIORITIZE_CHACHA ? 0 : servers_first;
 }
 
+/* The system's policy is only ever narrowed. */
+void adtls_library_add_groups(struct adtls_accepted_groups *accepted)
+{
+    (void)accepted;
+}
+
 static struct adtls_hello read_hello(SSL *ssl)
 {
     static const enum adtls_extension wanted[] = {

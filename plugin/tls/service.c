@@ -106,8 +106,10 @@ static bool fill(struct adtls_tls_service *service, const struct adtls_tls_input
     for (enum adtls_level level = 0; level < ADTLS_LEVELS; level++)
         service->steering.suites[level] =
             adtls_suite_order_for(level, &options->suites[level], inputs->costs);
-    if (options->enable && inputs->context)
+    if (options->enable && inputs->context) {
         service->steering.groups = adtls_probe_groups(inputs->context);
+        adtls_library_add_groups(&service->steering.groups);
+    }
     if (options->enable && options->second_pem[0] &&
         !load_second_certificate(&service->steering, inputs, before, error))
         return false;

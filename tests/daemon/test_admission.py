@@ -11,6 +11,7 @@ from harness.clients import (
     connect,
     frame,
     query,
+    s_client,
     was_closed,
 )
 from harness.newcomers import PATIENT, SO_TIMESTAMPNS, is_served, spread
@@ -110,6 +111,23 @@ def test_resumption_goes_first_and_a_false_ticket_buys_nothing(start, greet):
     assert (is_served(resuming), resuming.tls.session_reused) == (True, True)
     assert (is_served(forging), forging.tls.session_reused) == (True, False)
     assert resolver.count("steered.ticket") == 1
+
+
+def test_a_retry_does_not_launder_a_false_ticket(start, greet, tmp_path):
+    resolver = start("incoming-num-tcp: 500", "adtls-level: fast", PATIENT, key="rsa4096")
+    s_client(start(), "-sess_out", tmp_path / "ticket")
+    for _ in range(20):
+        ticket_from(resolver)
+    flags = ("-sess_in", tmp_path / "ticket", "-groups", "P-384:X25519")
+    with Relayed(resolver, *flags, source="127.9.0.1") as relay:
+        hello = relay.client.recv(65536)
+        with resolver.stopped():
+            crowd = [greet(resolver, source) for source in spread(60)]
+            relay.server.sendall(hello)
+        handshake = relay.finish()
+    assert (handshake.answered, handshake.resumed, handshake.hellos) == (True, False, 2)
+    assert resolver.count("steered.ticket") == 1
+    assert all(map(is_served, crowd))
 
 
 def test_a_stale_ticket_gets_a_full_handshake_when_there_is_time(start, greet):

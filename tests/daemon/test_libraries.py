@@ -40,6 +40,12 @@ def test_a_usable_share_costs_no_round_trip(start, groups):
     assert (handshake.group, handshake.hellos) == (groups.split(":")[0], 1)
 
 
+def test_a_client_with_p521_alone_is_served(start):
+    resolver = start("adtls-level: fast", key="rsa2048")
+    for version in ("-tls1_3", "-tls1_2"):
+        assert s_client(resolver, version, "-groups", "P-521").answered
+
+
 @pytest.mark.parametrize("stream", ["yes", "no"])
 def test_the_ticket_comes_without_a_query(start, stream):
     """It carries the ACK for which a client with Nagle's algorithm holds back its first query."""

@@ -148,10 +148,33 @@ static bool sent_a_broken_share(const struct reply *ours)
 #endif
 }
 
+static bool holds_whole_hello(struct adtls_cursor wire)
+{
+    uint8_t *copy = fuzz_copy(wire);
+    struct adtls_hello hello;
+    bool whole = adtls_hello_from_records(copy, wire.left, &hello) == ADTLS_GREETING_WHOLE;
+    free(copy);
+    return whole;
+}
+
+/* What follows the hello means one thing after a ServerHello, and another after a retry. */
+static struct adtls_cursor up_to_end_of_hello(struct adtls_cursor wire)
+{
+    for (struct adtls_cursor rest = wire; rest.left > 0;) {
+        adtls_take(&rest, 3); /* type and version */
+        adtls_take_vector(&rest, 2);
+        struct adtls_cursor start = adtls_cursor_over(wire.at, wire.left - rest.left);
+        if (holds_whole_hello(start))
+            return start;
+    }
+    return wire;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct adtls_cursor wire = adtls_cursor_over(bytes, size);
     apply_settings(adtls_take_number(&wire, SETTINGS_SIZE));
+    wire = up_to_end_of_hello(wire);
     struct reply ours = reply_of(our_context, wire);
     REQUIRE(!ours.group || ours.group->price != ADTLS_LARGE || options->allow_large_ffdhe);
     if (plan.group.refuse || sent_a_broken_share(&ours))
@@ -166,10 +189,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     REQUIRE(!stock.group || stock.group->price != ADTLS_POST_QUANTUM ||
             (ours.group && ours.group->price == ADTLS_POST_QUANTUM));
     REQUIRE(!plan.group.only || ours.group == plan.group.only);
-
-    uint8_t *copy = fuzz_copy(wire);
-    struct adtls_hello hello;
-    REQUIRE(adtls_hello_from_records(copy, wire.left, &hello) == ADTLS_GREETING_WHOLE);
-    free(copy);
+    REQUIRE(holds_whole_hello(wire));
     return 0;
 }

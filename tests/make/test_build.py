@@ -86,16 +86,17 @@ def test_a_tarball_with_another_hash_is_refused(checkout, name, variable):
     assert not target.exists()
 
 
-def plan_of(*words):
-    """What make would run in a checkout in which nothing is built."""
-    return run("make", "-C", ROOT, "--dry-run", "--always-make", *words)
+def plan_of(checkout, *words):
+    return run("make", "-C", checkout, "--dry-run", *words)
 
 
 @pytest.mark.parametrize("target", ["demo", "run", "install", "deb"])
-def test_only_those_who_ask_for_aws_lc_get_it(target):
-    assert "aws-lc" not in plan_of(target).stdout
-    assert "build-unbound.sh aws-lc" in plan_of(target, "TLS=aws-lc").stdout
-    assert "TLS is openssl or aws-lc" in plan_of(target, "TLS=awslc").stdout
+def test_only_those_who_ask_for_aws_lc_get_it(checkout, target):
+    for name in ("Makefile", "pyproject.toml", "bench", "packaging", "plugin", "tests"):
+        (checkout / name).symlink_to(ROOT / name)
+    assert "aws-lc" not in plan_of(checkout, target).stdout
+    assert "build-unbound.sh aws-lc" in plan_of(checkout, target, "TLS=aws-lc").stdout
+    assert "TLS is openssl or aws-lc" in plan_of(checkout, target, "TLS=awslc").stdout
 
 
 both_builds = pytest.mark.parametrize("flavour", ["adtls", "aws-lc"])
