@@ -9,7 +9,7 @@ ADTLS_COMMON_SRC := $(call adtls_sources,base/*.c options/*.c level/rules.c tls/
 ADTLS_KEYS_SRC := $(filter-out $(ADTLS_COMMON_SRC),$(call adtls_sources,tls/*.c))
 ADTLS_CHECKCONF_SRC := unbound/adapter/checkconf.c
 ADTLS_DAEMON_SRC := $(filter-out $(ADTLS_COMMON_SRC) $(ADTLS_CHECKCONF_SRC), \
-	$(call adtls_sources,admission/*.c host/*.c level/*.c stream/*.c tls/*.c unbound/*/*.c topdomains/*.c))
+	$(call adtls_sources,admission/*.c host/*.c level/*.c operator/*.c stream/*.c tls/*.c unbound/*/*.c topdomains/*.c))
 ADTLS_SRC := $(ADTLS_COMMON_SRC) $(ADTLS_CHECKCONF_SRC) $(ADTLS_DAEMON_SRC)
 
 COMMON_OBJ_WITHOUT_NETCALL += $(call adtls_objects,$(ADTLS_COMMON_SRC))

@@ -26,6 +26,8 @@ struct adtls_source {
     enum adtls_standing standing;
 };
 
+struct adtls_netblock adtls_prefix_of(const struct adtls_address *client, enum adtls_prefix prefix);
+
 /* An unproven address, as on UDP, gets other keys, so that a forger cannot harm its streams. */
 struct adtls_source adtls_source_of(const uint8_t hash_key[16], const struct adtls_address *client,
                                     bool proven);

@@ -1,6 +1,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,6 +54,17 @@ bool adtls_netblock_parse(const char *text, struct adtls_netblock *netblock)
     }
     netblock->first = adtls_address_masked(address, netblock->bits);
     return netblock->bits <= 128;
+}
+
+void adtls_netblock_to_text(const struct adtls_netblock *netblock,
+                            char text[ADTLS_NETBLOCK_TEXT_MAX])
+{
+    char host[INET6_ADDRSTRLEN];
+    bool ipv4 = adtls_address_is_ipv4(&netblock->first);
+    inet_ntop(ipv4 ? AF_INET : AF_INET6, netblock->first.bytes + (ipv4 ? 12 : 0), host,
+              sizeof host);
+    snprintf(text, ADTLS_NETBLOCK_TEXT_MAX, "%s/%u", host,
+             (uint8_t)(netblock->bits - (ipv4 ? ADTLS_IPV4_OFFSET_BITS : 0)));
 }
 
 bool adtls_netblock_contains(const struct adtls_netblock *netblock,

@@ -22,5 +22,8 @@ struct adtls_address adtls_address_masked(struct adtls_address address, unsigned
 
 /* Takes an address, with or without a prefix length. */
 bool adtls_netblock_parse(const char *text, struct adtls_netblock *netblock);
+#define ADTLS_NETBLOCK_TEXT_MAX 52
+void adtls_netblock_to_text(const struct adtls_netblock *netblock,
+                            char text[ADTLS_NETBLOCK_TEXT_MAX]);
 bool adtls_netblock_contains(const struct adtls_netblock *netblock,
                              const struct adtls_address *address);

@@ -31,6 +31,12 @@ static inline uint64_t adtls_elapsed(uint64_t since, uint64_t now)
     return now > since ? now - since : 0;
 }
 
+/* Rounded up, so that 0 means that the time has come. */
+static inline uint64_t adtls_seconds_until(uint64_t end_ns, uint64_t now_ns)
+{
+    return (adtls_elapsed(now_ns, end_ns) + ADTLS_SECOND - 1) / ADTLS_SECOND;
+}
+
 static inline uint64_t adtls_nanoseconds(double seconds)
 {
     return (uint64_t)(seconds * 1e9);

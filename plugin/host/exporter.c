@@ -30,6 +30,7 @@ void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_sha
         snapshot->connections += adtls_load(&shared->workers[i].connections);
         snapshot->waiting += adtls_load(&shared->workers[i].waiting);
     }
+    snapshot->draining = adtls_load(&shared->draining);
     snapshot->written_ns = adtls_now();
     snapshot->written_unix_ns = adtls_clock(CLOCK_REALTIME);
 }

@@ -63,7 +63,10 @@
     X(DRY_DENIED, "dry_run.denied", "would have been closed before any TLS work") \
     X(DRY_NO_QUERY, "dry_run.no_query", "would have been closed for asking nothing") \
     X(DRY_REQUEST_LIST, "dry_run.request_list", "would have been decided by source") \
-    X(ZONE_PREFERRED, "zones.preferred", "lookups in a throttled zone that passed heavier sources")
+    X(ZONE_PREFERRED, "zones.preferred", "lookups in a throttled zone that passed heavier sources") \
+    X(BLOCKED, "access.blocked", "connections closed by adtls_block") \
+    X(BLOCKED_QUERIES, "access.blocked_queries", "queries dropped by adtls_block") \
+    X(CLOSED_DRAINED, "closed.drained", "connections closed by adtls_drain")
 
 /* clang-format on */
 

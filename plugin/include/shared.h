@@ -78,6 +78,7 @@ struct adtls_shared {
     adtls_word reading[ADTLS_SECTION_WORDS(struct adtls_reading)]; /* by the monitor */
     struct adtls_worker_figures workers[ADTLS_MAX_WORKERS];
     adtls_word flooded[ADTLS_SECTION_WORDS(struct adtls_flooded)]; /* by one worker at a time */
+    adtls_word draining;                                           /* by worker 0 */
 };
 
 static inline bool adtls_shared_is_valid(const struct adtls_shared *shared)

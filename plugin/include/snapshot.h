@@ -25,6 +25,7 @@ struct adtls_snapshot {
     struct adtls_flooded flooded;
     /* An earlier daemon's snapshot ends before some of these, which then count as zero. */
     char tls_library[16], tls_library_version[32];
+    uint64_t draining;
 };
 
 #define ADTLS_SMALLEST_SNAPSHOT offsetof(struct adtls_snapshot, tls_library)

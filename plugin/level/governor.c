@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/words.h"
 
 void adtls_governor_expect_monitor(struct adtls_governor *governor, uint64_t now_ns)
 {
@@ -73,11 +74,9 @@ bool adtls_override_parse(const char *arguments, uint64_t now_ns, struct adtls_o
     if (!adtls_level_parse(word, &parsed.level))
         return adtls_fail(error, "level '%s' is not one of: strong, balanced, fast, auto", word);
     if (words == 2) {
-        unsigned long long seconds = strtoull(duration, NULL, 10);
-        if (duration[strspn(duration, "0123456789")] || seconds < 1 ||
-            seconds > ADTLS_LONGEST_OVERRIDE_SECONDS)
-            return adtls_fail(error, "'%s' is not a whole number of seconds from 1 to %d", duration,
-                              ADTLS_LONGEST_OVERRIDE_SECONDS);
+        uint64_t seconds;
+        if (!adtls_count_parse(duration, ADTLS_LONGEST_SECONDS, "seconds", &seconds, error))
+            return false;
         parsed.ends_ns = now_ns + seconds * ADTLS_SECOND;
     }
     parsed.active = parsed.level != ADTLS_AUTO || parsed.ends_ns;

@@ -8,7 +8,6 @@
 #include "options/options.h"
 
 #define ADTLS_HISTORY_LENGTH 64
-#define ADTLS_LONGEST_OVERRIDE_SECONDS 31536000
 
 struct adtls_override {
     bool active;

@@ -14,6 +14,7 @@ const struct adtls_option adtls_option_table[] = {
     {OPTION("enable", switch, enable, "no", "turn on all that is safe")},
     {OPTION("dry-run", switch, dry_run, "no", "count and log decisions, and apply none")},
     {OPTION("shm-file", path, shm_file, "", "where other programs can read the figures")},
+    {OPTION("sources", switch, sources, "yes", "note recent traffic by network, for adtls_sources")},
 
     {OPTION("ladder", switch, ladder, "yes", "choose the TLS 1.3 suite by level")},
     {OPTION("level", choice, level, "auto", "a pinned level"),

@@ -42,6 +42,8 @@ struct adtls_options {
 
     bool stream, stream_servfail, udp_batch;
 
+    bool sources;
+
     bool admission;
     double handshake_share, max_wait;
     int waiting_room;

@@ -1,8 +1,9 @@
 #include "stat/render.h"
 
 /*
- * No weight is 0 and no reply says "down": were every node saturated, or every file lost, that
- * would close the whole service. Whether a node is alive is for the balancer's own check to say.
+ * Only a drain gives a weight of 0, and no reply says "down": were every node saturated, or every
+ * file lost, that would close the whole service. Whether a node is alive is for the balancer's own
+ * check to say.
  */
 enum {
     IDLE_WEIGHT = 100,
@@ -15,6 +16,8 @@ int adtls_weight(const struct adtls_figures *figures)
 {
     if (figures->status != ADTLS_FILE_OK)
         return NO_FIGURES_WEIGHT;
+    if (figures->snapshot.draining)
+        return 0;
     if (!adtls_snapshot_has_load(&figures->snapshot))
         return UNKNOWN_LOAD_WEIGHT;
     double load = figures->snapshot.reading.load;
@@ -22,7 +25,9 @@ int adtls_weight(const struct adtls_figures *figures)
     return SATURATED_WEIGHT + (int)(headroom * (IDLE_WEIGHT - SATURATED_WEIGHT) + 0.5);
 }
 
+/* HAProxy's word "drain" would need a "ready" later, which also undoes an administrator's drain. */
 void adtls_render_agent(FILE *out, const struct adtls_figures *figures)
 {
-    fprintf(out, "%d%%\n", adtls_weight(figures));
+    int weight = adtls_weight(figures);
+    fprintf(out, "%d%%%s\n", weight, weight == 0 ? " # drain" : "");
 }

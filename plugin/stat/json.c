@@ -22,6 +22,7 @@ static void put_state(struct adtls_json *json, const struct adtls_snapshot *snap
     text(json, "tls_library_version", snapshot->tls_library_version);
     adtls_json_flag(json, "enabled", state->enabled);
     adtls_json_flag(json, "dry_run", state->dry_run);
+    adtls_json_flag(json, "draining", snapshot->draining);
     text(json, "level", adtls_snapshot_level_name(snapshot));
     text(json, "cause", adtls_cause_name((enum adtls_cause)state->cause));
     if (state->override_ends_ns)

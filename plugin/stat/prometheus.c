@@ -47,7 +47,7 @@ static void put_file(FILE *out, const struct adtls_figures *figures)
     if (adtls_figures_have_snapshot(figures))
         fractional(out, "file_age_seconds", "time since the daemon wrote the shared file",
                    adtls_seconds(figures->age_ns));
-    whole(out, "agent_weight", "gauge", "the reply to the agent check, from 1 to 100",
+    whole(out, "agent_weight", "gauge", "the reply to the agent check, from 0 to 100",
           (uint64_t)adtls_weight(figures));
 }
 
@@ -58,6 +58,7 @@ static void put_level(FILE *out, const struct adtls_snapshot *snapshot)
                adtls_seconds(snapshot->started_unix_ns));
     whole(out, "enabled", "gauge", "1 with adtls-enable", state->enabled != 0);
     whole(out, "dry_run", "gauge", "1 with adtls-dry-run", state->dry_run != 0);
+    whole(out, "draining", "gauge", "1 after adtls_drain", snapshot->draining != 0);
     whole(out, "level", "gauge", "0 for strong or in fallback, 1 for balanced, 2 for fast",
           state->level);
     declare(out, "level_cause", "gauge", "1 for the reason why the level is what it is");

@@ -69,41 +69,80 @@ static void rank(struct adtls_ledger *ledger, struct adtls_tally *tally,
     prune(&ledger->signed_failures, policy);
 }
 
+static enum adtls_zone_kind ordered_kind(const struct adtls_name *zone,
+                                         const struct adtls_ordered_zones *ordered)
+{
+    enum adtls_zone_kind kind = ADTLS_ZONE_ORDINARY;
+    for (size_t i = 0; ordered && i < ordered->count; i++) {
+        const struct adtls_ordered_zone *order = &ordered->entries[i];
+        if (adtls_name_is(zone, &order->name))
+            return order->kind;
+        if (order->kind == ADTLS_ZONE_EXEMPT && adtls_name_is_within(zone, &order->name))
+            kind = ADTLS_ZONE_EXEMPT;
+    }
+    return kind;
+}
+
 static void classify(struct adtls_ledger *ledger, struct adtls_watch *watch,
                      const struct adtls_topdomains_policy *policy)
 {
-    enum adtls_zone_kind kind =
-        policy->classify ? policy->classify(&watch->name, policy->lists) : ADTLS_ZONE_ORDINARY;
+    enum adtls_zone_kind kind = ordered_kind(&watch->name, policy->ordered);
+    if (kind == ADTLS_ZONE_ORDINARY && policy->classify)
+        kind = policy->classify(&watch->name, policy->lists);
     if (kind == ADTLS_ZONE_ORDINARY && watch->name.labels <= 1)
         kind = ADTLS_ZONE_REGISTRY;
     ledger->version += kind != watch->kind;
     watch->kind = kind;
 }
 
+/* Unless it is watched already, or there is no room. */
+static void start_watching(struct adtls_ledger *ledger, const struct adtls_name *zone,
+                           uint64_t hash, enum adtls_signing signing,
+                           const struct adtls_topdomains_policy *policy)
+{
+    if (find_watch(ledger, hash))
+        return;
+    unsigned vacant = 0;
+    while (vacant < ADTLS_TOPDOMAINS_WATCHED_MAX && ledger->slot[vacant].in_use)
+        vacant++;
+    if (vacant == ADTLS_TOPDOMAINS_WATCHED_MAX)
+        return;
+    struct adtls_ledger_slot *slot = &ledger->slot[vacant];
+    adtls_watch_init(&slot->watch, zone, hash, ledger->now_ms);
+    slot->watch.signing = signing;
+    classify(ledger, &slot->watch, policy);
+    slot->in_use = true;
+    slot->measures = 0;
+    adtls_budget_reset(&ledger->budgets[vacant]);
+    if (vacant >= ledger->slots)
+        ledger->slots = vacant + 1;
+    ledger->version++;
+}
+
 static void watch_ranked(struct adtls_ledger *ledger, const struct adtls_ranking *ranking,
                          const struct adtls_topdomains_policy *policy)
 {
-    unsigned vacant = 0;
     for (unsigned i = 0; i < ranking->size; i++) {
         const struct adtls_rank *rank = &ranking->heap[i];
-        if (find_watch(ledger, rank->hash))
-            continue;
-        while (vacant < ADTLS_TOPDOMAINS_WATCHED_MAX && ledger->slot[vacant].in_use)
-            vacant++;
-        if (vacant == ADTLS_TOPDOMAINS_WATCHED_MAX)
-            return;
-        struct adtls_ledger_slot *slot = &ledger->slot[vacant];
-        adtls_watch_init(&slot->watch, &ranking->zones[rank->slot].name, rank->hash,
-                         ledger->now_ms);
-        slot->watch.signing = ranking->zones[rank->slot].signing;
-        classify(ledger, &slot->watch, policy);
-        slot->in_use = true;
-        slot->measures = 0;
-        adtls_budget_reset(&ledger->budgets[vacant]);
-        if (vacant >= ledger->slots)
-            ledger->slots = vacant + 1;
-        ledger->version++;
+        start_watching(ledger, &ranking->zones[rank->slot].name, rank->hash,
+                       ranking->zones[rank->slot].signing, policy);
     }
+}
+
+static void follow_orders(struct adtls_ledger *ledger, const struct adtls_topdomains_policy *policy)
+{
+    for (size_t i = 0; policy->ordered && i < policy->ordered->count; i++) {
+        const struct adtls_name *zone = &policy->ordered->entries[i].name;
+        if (policy->ordered->entries[i].kind == ADTLS_ZONE_PROTECTED)
+            start_watching(ledger, zone, adtls_name_hash(zone, zone->labels, ledger->key),
+                           ADTLS_SIGNING_UNKNOWN, policy);
+    }
+    if (ledger->orders_version == policy->orders_version)
+        return;
+    ledger->orders_version = policy->orders_version;
+    for (unsigned i = 0; i < ledger->slots; i++)
+        if (ledger->slot[i].in_use)
+            classify(ledger, &ledger->slot[i].watch, policy);
 }
 
 static bool step_is_due(struct adtls_ledger *ledger)
@@ -140,7 +179,7 @@ static void review(struct adtls_ledger *ledger, const struct adtls_topdomains_po
         watch->selected = adtls_ranking_holds(&ledger->signed_failures, watch->hash);
         if (step)
             judge(ledger, watch, policy, listener);
-        slot->in_use = watch->attacked || watch->selected ||
+        slot->in_use = watch->attacked || watch->selected || watch->kind == ADTLS_ZONE_PROTECTED ||
                        adtls_ranking_holds(&ledger->failures, watch->hash);
         unsigned measures = adtls_watch_measures(watch, policy);
         ledger->version += !slot->in_use || measures != slot->measures;
@@ -181,6 +220,7 @@ bool adtls_ledger_merge(struct adtls_ledger *ledger, struct adtls_tally *tally,
     if (now_ms > ledger->now_ms)
         ledger->now_ms = now_ms;
     rank(ledger, tally, policy);
+    follow_orders(ledger, policy);
     watch_ranked(ledger, &ledger->failures, policy);
     watch_ranked(ledger, &ledger->signed_failures, policy);
     collect_counts(ledger, tally);

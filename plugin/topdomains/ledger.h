@@ -10,6 +10,7 @@
 struct adtls_ledger {
     uint8_t key[16];
     uint64_t version; /* rises when the workers' copies go out of date */
+    uint64_t orders_version;
     uint64_t now_ms;
     uint64_t next_step_ms;
     uint64_t halved_ms;

@@ -30,5 +30,10 @@ uint64_t adtls_name_hash(const struct adtls_name *name, unsigned labels, const u
 /* True for the zone's apex too. */
 bool adtls_name_is_within(const struct adtls_name *name, const struct adtls_name *zone);
 
+static inline bool adtls_name_is(const struct adtls_name *name, const struct adtls_name *other)
+{
+    return name->labels == other->labels && adtls_name_is_within(name, other);
+}
+
 /* Ends in a dot. Any byte but a letter, a digit, '-' or '_' is written as \DDD. */
 void adtls_name_to_text(const struct adtls_name *name, char text[ADTLS_NAME_TEXT_MAX]);

@@ -28,8 +28,21 @@ enum adtls_signing {
 
 enum adtls_zone_kind {
     ADTLS_ZONE_ORDINARY,
-    ADTLS_ZONE_REGISTRY, /* the root, a TLD or a public suffix: never throttled */
-    ADTLS_ZONE_EXEMPT,   /* never under attack */
+    ADTLS_ZONE_REGISTRY,  /* the root, a TLD or a public suffix: never throttled */
+    ADTLS_ZONE_EXEMPT,    /* never under attack */
+    ADTLS_ZONE_PROTECTED, /* by hand: throttled in any mode, attacked or not */
+};
+
+#define ADTLS_MOST_ORDERED_ZONES 64
+
+/* From adtls_zone. An exemption also covers the zones below it. */
+struct adtls_ordered_zones {
+    size_t count;
+    struct adtls_ordered_zone {
+        struct adtls_name name;
+        enum adtls_zone_kind kind;
+        uint64_t ends_ns; /* 0 until it is lifted */
+    } entries[ADTLS_MOST_ORDERED_ZONES];
 };
 
 /* What is done about a zone: a set of these bits. */
@@ -51,6 +64,8 @@ struct adtls_topdomains_policy {
     /* Looks a zone up in the operator's lists. May be null. */
     enum adtls_zone_kind (*classify)(const struct adtls_name *zone, const void *lists);
     const void *lists;
+    const struct adtls_ordered_zones *ordered; /* outranks those lists. May be null */
+    uint64_t orders_version;
 };
 
 struct adtls_zone_lists {

@@ -131,8 +131,13 @@ unsigned adtls_watch_measures(const struct adtls_watch *watch,
 {
     bool provable = watch->attacked && policy->can_prove && watch->signing == ADTLS_SIGNING_NSEC;
     unsigned synthesize = provable ? ADTLS_MEASURE_SYNTHESIZE : 0;
+    unsigned ordered = watch->kind == ADTLS_ZONE_PROTECTED && policy->mode != ADTLS_TOPDOMAINS_OFF
+                           ? ADTLS_MEASURE_THROTTLE
+                           : 0;
     if (policy->mode == ADTLS_TOPDOMAINS_SELECTIVE)
-        return watch->selected ? ADTLS_MEASURE_VALIDATE | synthesize : 0;
+        return ordered | (watch->selected ? ADTLS_MEASURE_VALIDATE | synthesize : 0);
+    if (ordered)
+        return ordered | synthesize;
     if (policy->mode != ADTLS_TOPDOMAINS_PROTECT)
         return 0;
     bool throttle = watch->attacked && watch->needs_budget && watch->kind == ADTLS_ZONE_ORDINARY;

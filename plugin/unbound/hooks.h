@@ -58,6 +58,8 @@ void adtls_hook_worker_configure(struct worker *worker);
 void adtls_hook_worker_halt(void);
 /* On the main thread, once the worker's connections are gone. */
 void adtls_hook_worker_delete(struct worker *worker);
+/* Whether a query is to be dropped unread. */
+int adtls_hook_blocks(struct comm_reply *reply);
 void adtls_hook_query(struct comm_point *point);
 
 int adtls_hook_command(struct remote_stream *stream, const char *line);

@@ -9,6 +9,9 @@
 /* A longer pass was most likely preempted, which is not its client's doing. */
 #define LONGEST_CHARGE_NS (2 * ADTLS_MILLISECOND)
 
+/* Time is noted for adtls_sources in such lots, and not for each query. */
+#define SIGHTED_LOT_NS (100 * ADTLS_MICROSECOND)
+
 enum cause {
     SOCKET_IS_READY,
     WOKEN, /* by a late answer */
@@ -75,6 +78,10 @@ static void charge(struct adtls_connection *connection, uint64_t spent_ns, uint6
         spent_ns = handshake_ns + LONGEST_CHARGE_NS;
     adtls_scheduler_charge(&worker->scheduler, &connection->client, spent_ns,
                            connection->stream.received, worker->now_ns);
+    spent_ns += connection->unsighted_ns;
+    connection->unsighted_ns = spent_ns < SIGHTED_LOT_NS ? spent_ns : 0;
+    if (spent_ns >= SIGHTED_LOT_NS)
+        adtls_connection_sight(connection, ADTLS_MICROSECONDS, spent_ns / ADTLS_MICROSECOND);
 }
 
 static bool must_close_for_asking_nothing(struct adtls_connection *connection)

@@ -116,6 +116,7 @@ static struct adtls_next finish(struct adtls_connection *connection)
         adtls_serving_refuse_http1(connection);
     }
     count_handshake(worker, &agreement);
+    adtls_connection_sight(connection, ADTLS_HANDSHAKES, 1);
     /* A query often comes with the client's Finished, and its answer then shares the ticket's
      * write. */
     if (adtls_scheduler_finish_handshake(&worker->scheduler, &connection->client, agreement.resumed,

@@ -73,7 +73,9 @@ bool adtls_get_past_proxy_header(struct adtls_connection *connection, struct adt
         return false;
     if (connection->handler)
         adtls_handler_set_peer(connection->handler, &connection->peer);
-    return adtls_connection_identify(connection) || stop(next, adtls_next_is_closing(ADTLS_DENIED));
+    enum adtls_reason reason;
+    return adtls_connection_identify(connection, &reason) ||
+           stop(next, adtls_next_is_closing(reason));
 }
 
 struct adtls_next adtls_look_for_hello(struct adtls_connection *connection)

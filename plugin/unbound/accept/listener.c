@@ -24,6 +24,8 @@ static void resume_accepting(evutil_socket_t fd, short what, void *argument)
     struct adtls_worker *worker = argument;
     for (size_t i = 0; i < worker->listener_count; i++) {
         struct adtls_listener *listener = &worker->listeners[i];
+        if (listener->is_shut)
+            continue;
         listener->takes_leftovers =
             listener->port.is_shared && adtls_port_has_waiting_client(&listener->port);
         adtls_port_resume(&listener->port);
@@ -36,6 +38,8 @@ static bool add_listeners(struct adtls_worker *worker, const struct adtls_port *
         struct adtls_listener *listener = &worker->listeners[worker->listener_count];
         listener->worker = worker;
         listener->port = ports[worker->listener_count++];
+        /* A full reload keeps the sockets as they are. */
+        listener->is_shut = !adtls_port_is_listening(&listener->port);
         if (!adtls_scheduler_add_slots(&worker->scheduler, &listener->slots, listener->port.slots))
             return false;
     }
@@ -142,7 +146,8 @@ void adtls_listeners_configure(struct adtls_worker *worker)
     if (!adtls_admits(worker))
         return;
     for (size_t i = 0; i < worker->listener_count; i++) {
-        listen(worker->listeners[i].port.fd, LISTEN_BACKLOG);
+        if (!worker->listeners[i].is_shut)
+            listen(worker->listeners[i].port.fd, LISTEN_BACKLOG);
         track_earlier_clients(&worker->listeners[i]);
     }
     /* Unbound stops listening while its slots are full, and we do not. */
@@ -189,7 +194,9 @@ static void admit(struct adtls_listener *listener, int fd, struct adtls_endpoint
     arrival.source = identity.source;
     struct tcl_addr *limit = NULL;
     struct adtls_connection *connection = NULL;
-    if (identity.is_denied)
+    if (identity.is_blocked)
+        reject(worker, &arrival, ADTLS_BLOCKED);
+    else if (identity.is_denied)
         reject(worker, &arrival, ADTLS_DENIED);
     else if (!adtls_connection_limit_take(&listener->port, &remote, &limit))
         reject(worker, &arrival, ADTLS_OVER_CONNECTION_LIMIT);
@@ -215,6 +222,9 @@ static bool after_failed_accept(struct adtls_listener *listener, int error)
     struct adtls_worker *worker = listener->worker;
     if (error == EAGAIN || error == EINTR || error == ECONNABORTED || error == EPROTO)
         return true;
+    /* Another worker has shut the socket that we share, and we are about to hear of the drain. */
+    if (error == EINVAL)
+        return false;
     adtls_report_error(worker, ADTLS_COUNT_ACCEPT_ERRORS, "accept failed", error);
     return adtls_scheduler_free_descriptor(&worker->scheduler, &listener->slots, NULL,
                                            worker->now_ns);
@@ -247,6 +257,41 @@ static bool accept_some(struct adtls_listener *listener)
     return true;
 }
 
+/* Those whom the kernel has taken on already would get a reset, so they are still served. */
+static void shut(struct adtls_listener *listener)
+{
+    const struct adtls_port *port = &listener->port;
+    for (int i = 0; i < LISTEN_BACKLOG / ACCEPTS_A_PASS && adtls_admits(listener->worker) &&
+                    adtls_port_has_waiting_client(port);
+         i++) {
+        listener->takes_leftovers = true;
+        if (!accept_some(listener))
+            break;
+    }
+    adtls_port_pause(port);
+    /* The socket stays bound, so that it needs no privilege to listen again. */
+    shutdown(port->fd, SHUT_RD);
+    listener->is_shut = true;
+}
+
+static void reopen(struct adtls_listener *listener)
+{
+    if (listen(listener->port.fd, LISTEN_BACKLOG) != 0) {
+        adtls_report_error(listener->worker, ADTLS_COUNT_ACCEPT_ERRORS, "cannot listen again",
+                           errno);
+        return;
+    }
+    listener->is_shut = false;
+    adtls_port_resume(&listener->port);
+}
+
+void adtls_listeners_follow_drain(struct adtls_worker *worker)
+{
+    for (size_t i = 0; i < worker->listener_count; i++)
+        if (worker->listeners[i].is_shut != adtls_is_draining(worker))
+            (adtls_is_draining(worker) ? shut : reopen)(&worker->listeners[i]);
+}
+
 int adtls_hook_accept(struct comm_point *point)
 {
     struct adtls_worker *worker = adtls_this_worker;
@@ -255,7 +300,9 @@ int adtls_hook_accept(struct comm_point *point)
         if (listener->port.point != point)
             continue;
         worker->now_ns = adtls_now();
-        if (!adtls_admits(worker)) {
+        if (listener->is_shut) {
+            adtls_port_pause(&listener->port);
+        } else if (!adtls_admits(worker)) {
             /* Admission may have just gone off, and left a full port listening. */
             if (adtls_port_has_free_handler(&listener->port))
                 return 0;
@@ -288,9 +335,11 @@ static void adopt(struct adtls_listener *listener, struct comm_point *handler, i
 
     adtls_handler_set_fd(handler, fd);
     adtls_handler_set_peer(handler, &arrival.peer);
-    struct adtls_connection *connection = adtls_connection_create(listener, &arrival);
+    struct adtls_connection *connection =
+        identity.is_blocked ? NULL : adtls_connection_create(listener, &arrival);
     if (!connection) {
-        adtls_report_close(worker, &arrival.peer, ADTLS_OUT_OF_MEMORY, 0);
+        adtls_report_close(worker, &arrival.peer,
+                           identity.is_blocked ? ADTLS_BLOCKED : ADTLS_OUT_OF_MEMORY, 0);
         adtls_handler_close(handler);
         return;
     }

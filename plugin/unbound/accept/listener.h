@@ -8,3 +8,5 @@ bool adtls_listeners_init(struct adtls_worker *worker);
 /* After the worker's options have changed. */
 void adtls_listeners_configure(struct adtls_worker *worker);
 void adtls_listeners_clear(struct adtls_worker *worker);
+/* Shuts or opens the ports, as the worker's orders have it. */
+void adtls_listeners_follow_drain(struct adtls_worker *worker);

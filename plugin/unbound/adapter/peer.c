@@ -28,6 +28,20 @@ struct adtls_address adtls_endpoint_address(const struct adtls_endpoint *endpoin
     return adtls_address_of(&storage);
 }
 
+struct adtls_endpoint adtls_endpoint_at(const struct adtls_address *address)
+{
+    struct adtls_endpoint endpoint = {.largest.sin6_family = AF_INET6,
+                                      .size = sizeof endpoint.largest};
+    if (adtls_address_is_ipv4(address)) {
+        struct sockaddr_in ipv4 = {.sin_family = AF_INET};
+        memcpy(&ipv4.sin_addr, address->bytes + 12, sizeof ipv4.sin_addr);
+        memcpy(&endpoint.largest, &ipv4, endpoint.size = sizeof ipv4);
+    } else {
+        memcpy(&endpoint.largest.sin6_addr, address->bytes, sizeof address->bytes);
+    }
+    return endpoint;
+}
+
 void adtls_endpoint_log(int level, const char *text, const struct adtls_endpoint *endpoint)
 {
     struct sockaddr_storage storage;

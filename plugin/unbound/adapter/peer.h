@@ -31,6 +31,7 @@ struct adtls_peer {
 };
 
 struct adtls_address adtls_endpoint_address(const struct adtls_endpoint *endpoint);
+struct adtls_endpoint adtls_endpoint_at(const struct adtls_address *address);
 /* At Unbound's verbosity `level`, the text and then the address and port. */
 void adtls_endpoint_log(int level, const char *text, const struct adtls_endpoint *endpoint);
 

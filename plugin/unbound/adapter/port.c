@@ -65,6 +65,13 @@ uint64_t adtls_port_timeout_ms(const struct adtls_port *port)
     return (uint64_t)adjusted_tcp_timeout(port->point);
 }
 
+bool adtls_port_is_listening(const struct adtls_port *port)
+{
+    int is_listening = 1;
+    getsockopt(port->fd, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof(int)});
+    return is_listening;
+}
+
 bool adtls_port_has_waiting_client(const struct adtls_port *port)
 {
     struct pollfd socket = {.fd = port->fd, .events = POLLIN};

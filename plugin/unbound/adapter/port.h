@@ -27,6 +27,7 @@ struct ssl_st *adtls_port_new_tls(const struct adtls_port *port, int fd);
 void adtls_log_handshake_failure(int kind, unsigned long code, const struct adtls_endpoint *remote);
 
 uint64_t adtls_port_timeout_ms(const struct adtls_port *port);
+bool adtls_port_is_listening(const struct adtls_port *port);
 bool adtls_port_has_waiting_client(const struct adtls_port *port);
 void adtls_port_pause(const struct adtls_port *port);
 /* Even while no handler is free, when Unbound itself would not listen. */

@@ -2,6 +2,7 @@
 
 #include "unbound/adapter/request_list.h"
 
+#include "daemon/worker.h"
 #include "services/listen_dnsport.h"
 #include "services/mesh.h"
 #include "sldns/sbuffer.h"
@@ -15,6 +16,21 @@
 struct adtls_asker adtls_asker_of(const struct comm_reply *reply)
 {
     return (struct adtls_asker){adtls_address_of(&reply->client_addr), reply->c->type != comm_udp};
+}
+
+bool adtls_reply_is_datagram(const struct comm_reply *reply)
+{
+    return reply->c->type == comm_udp;
+}
+
+struct mesh_area *adtls_request_list_of(const struct worker *worker)
+{
+    return worker->env.mesh;
+}
+
+size_t adtls_request_list_capacity(const struct mesh_area *mesh)
+{
+    return mesh->max_reply_states;
 }
 
 struct comm_point *adtls_reply_handler(const struct comm_reply *reply)

@@ -17,6 +17,7 @@ struct adtls_asker {
 };
 
 struct adtls_asker adtls_asker_of(const struct comm_reply *reply);
+bool adtls_reply_is_datagram(const struct comm_reply *reply);
 struct comm_point *adtls_reply_handler(const struct comm_reply *reply);
 
 typedef bool adtls_asker_test(struct adtls_asker asker, void *context);
@@ -28,6 +29,8 @@ enum adtls_list_limit {
     ADTLS_LIST_LIMITS,
 };
 
+struct mesh_area *adtls_request_list_of(const struct worker *worker);
+size_t adtls_request_list_capacity(const struct mesh_area *mesh);
 size_t adtls_request_list_size(const struct mesh_area *mesh, enum adtls_list_limit limit);
 bool adtls_request_list_is_full(const struct mesh_area *mesh);
 /* Whether the waiting queries are a list's length past their limit. */

@@ -15,6 +15,8 @@ struct adtls_source adtls_worker_source_of(const struct adtls_worker *worker,
     for (size_t i = 0; i < worker->options->exempt.count; i++)
         if (adtls_netblock_contains(&exempt[i], client))
             return (struct adtls_source){.standing = ADTLS_EXEMPT};
+    if (worker->orders.exempt.count > 0 && adtls_netblocks_find(&worker->orders.exempt, client))
+        return (struct adtls_source){.standing = ADTLS_EXEMPT};
     return adtls_source_of(worker->hash_key, client, proven);
 }
 

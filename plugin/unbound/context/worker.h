@@ -7,15 +7,28 @@
 #include "admission/requests.h"
 #include "admission/scheduler.h"
 #include "include/shared.h"
+#include "operator/incidents.h"
+#include "operator/orders.h"
+#include "operator/traffic.h"
 #include "stream/stream.h"
 #include "unbound/adapter/request_list.h"
 #include "unbound/context/policy.h"
+
+#define ADTLS_TICK_NS (50 * ADTLS_MILLISECOND)
 
 struct adtls_listener {
     struct adtls_worker *worker;
     struct adtls_port port;
     struct adtls_slots slots;
     bool takes_leftovers; /* on a shared port: no other worker has taken the waiting clients */
+    bool is_shut;         /* for a drain */
+    size_t next_to_drain; /* among its slots */
+};
+
+/* For adtls_sources and adtls_source. */
+struct adtls_sightings {
+    struct adtls_traffic traffic;
+    struct adtls_incidents incidents;
 };
 
 struct adtls_worker {
@@ -38,12 +51,15 @@ struct adtls_worker {
     uint64_t error_logged_ns;
     uint64_t pass_ends_ns; /* for the connection that is being served */
 
+    struct adtls_sightings *sightings; /* NULL while adtls-sources is off */
+    uint64_t answered_call;
     struct adtls_datagrams *datagrams;
     struct adtls_topdomains_worker *topdomains;
     struct adtls_buffers buffers;
     struct adtls_stream_pool streams;
     struct adtls_scheduler scheduler;
     struct adtls_census censuses[ADTLS_LIST_LIMITS];
+    struct adtls_orders orders; /* its own copy; empty while adtls is off */
 };
 
 /* NULL on any other thread, and until adtls is first turned on. It stays when adtls goes off. */
@@ -77,6 +93,18 @@ static inline bool adtls_admits(const struct adtls_worker *worker)
 static inline bool adtls_admission_in_dry_run(const struct adtls_worker *worker)
 {
     return adtls_in_dry_run(worker->options, worker->options->admission);
+}
+
+static inline bool adtls_is_draining(const struct adtls_worker *worker)
+{
+    return adtls_drain_is_on(&worker->orders.drain);
+}
+
+static inline bool adtls_is_blocked(const struct adtls_worker *worker,
+                                    const struct adtls_address *address)
+{
+    return worker->orders.blocked.count > 0 &&
+           adtls_netblocks_find(&worker->orders.blocked, address);
 }
 
 /* With no delay, the timer fires in the next pass, after that pass's input. */

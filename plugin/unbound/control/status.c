@@ -6,6 +6,7 @@
 #include "unbound/context/runtime.h"
 #include "unbound/control/control.h"
 #include "unbound/control/governing.h"
+#include "unbound/operator/draining.h"
 #include "unbound/topdomains/topdomains.h"
 
 static struct adtls_snapshot figures(struct adtls_worker *worker)
@@ -41,8 +42,7 @@ static void print_level(FILE *out, const struct adtls_options *options, uint64_t
     fprintf(out, "level: %s\n", adtls_verdict_name(governor->in_force));
     fprintf(out, "why: %s", adtls_cause_name(governor->in_force.cause));
     if (override->ends_ns)
-        fprintf(out, ", %" PRIu64 " s left",
-                (adtls_elapsed(now_ns, override->ends_ns) + ADTLS_SECOND - 1) / ADTLS_SECOND);
+        fprintf(out, ", %" PRIu64 " s left", adtls_seconds_until(override->ends_ns, now_ns));
     else if (override->active)
         fprintf(out, ", no time limit");
     fprintf(out, "\nfloor: %s\n", adtls_level_name(options->floor));
@@ -125,6 +125,9 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
     fprintf(out, "deferred: %" PRIu64 "\n", snapshot.counters[ADTLS_COUNT_DEFERRED]);
     print_counts(out, "errors", "errors.", &snapshot);
     print_counts(out, "full request list", "requestlist.", &snapshot);
+    fprintf(out, "sources: %s\n", worker->sightings ? "on" : "off");
+    adtls_orders_print(out, &worker->orders, snapshot.written_ns);
+    adtls_draining_print(out, worker);
     adtls_topdomains_print_status(out, worker, &snapshot.flooded);
     if (options->dry_run)
         print_counts(out, "would have", "dry_run.", &snapshot);

@@ -11,6 +11,7 @@
 #include "tls/handshake.h"
 #include "unbound/context/runtime.h"
 #include "unbound/hooks.h"
+#include "unbound/operator/draining.h"
 
 /* Only one thread configures at a time: the main one, or fast_reload's. */
 static struct adtls_policy *policy; /* the newest, whose reference the runtime holds */
@@ -167,6 +168,7 @@ int adtls_hook_has_ticket_keys(void)
 void adtls_hook_shutdown(void)
 {
     struct adtls_runtime *runtime = &adtls_runtime;
+    adtls_draining_end();
     bool monitor_ended = adtls_monitor_unload(&runtime->monitor);
     if (adtls_exporter_stop(&runtime->exporter) && monitor_ended && runtime->shared)
         munmap(runtime->shared, sizeof *runtime->shared);

@@ -9,14 +9,16 @@
 #include "util/log.h"
 
 #include "unbound/accept/listener.h"
+#include "unbound/context/roll_call.h"
 #include "unbound/context/runtime.h"
+#include "unbound/context/sightings.h"
 #include "unbound/control/governing.h"
 #include "unbound/hooks.h"
+#include "unbound/operator/following.h"
 #include "unbound/serve/datagrams.h"
 #include "unbound/serve/serving.h"
 #include "unbound/topdomains/topdomains.h"
 
-#define TICK_NS (50 * ADTLS_MILLISECOND)
 /* Timers are this late on an idle machine too. */
 #define TIMER_SLACK_NS (5 * ADTLS_MILLISECOND)
 
@@ -25,14 +27,14 @@ static struct adtls_worker *workers[ADTLS_MAX_WORKERS];
 /* This also clears the last expiry. */
 static bool arm_tick(const struct adtls_worker *worker)
 {
-    struct itimerspec once = {.it_value.tv_nsec = TICK_NS};
+    struct itimerspec once = {.it_value.tv_nsec = ADTLS_TICK_NS};
     return timerfd_settime(worker->tick_fd, 0, &once, NULL) == 0;
 }
 
 static void schedule_tick(struct adtls_worker *worker)
 {
     worker->ticked_ns = worker->now_ns;
-    adtls_store(&worker->figures->tick_due_ns, worker->now_ns + TICK_NS);
+    adtls_store(&worker->figures->tick_due_ns, worker->now_ns + ADTLS_TICK_NS);
     arm_tick(worker);
 }
 
@@ -45,7 +47,7 @@ static void measure_lag(struct adtls_worker *worker)
     struct rusage usage = {0};
     bool slept = getrusage(RUSAGE_THREAD, &usage) != 0 || usage.ru_nvcsw != worker->sleeps;
     worker->sleeps = usage.ru_nvcsw;
-    uint64_t since_ns = worker->ticked_ns + (slept ? TICK_NS + TIMER_SLACK_NS : 0);
+    uint64_t since_ns = worker->ticked_ns + (slept ? ADTLS_TICK_NS + TIMER_SLACK_NS : 0);
     /* First, so that the monitor does not count the same lag as an overdue tick as well. */
     schedule_tick(worker);
     adtls_add(&worker->figures->lag_ns, (int64_t)adtls_elapsed(since_ns, worker->now_ns));
@@ -58,6 +60,9 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     worker->now_ns = adtls_now();
     measure_lag(worker);
     adtls_scheduler_tick(&worker->scheduler, worker->now_ns);
+    adtls_roll_call_answer(worker);
+    adtls_orders_tick(worker);
+    adtls_sightings_tick(worker);
     adtls_topdomains_tick(worker);
     if (worker->thread.number == 0)
         adtls_govern(worker);
@@ -108,6 +113,7 @@ static struct adtls_worker *create(struct worker *unbound)
         return NULL;
     }
     announce(worker);
+    adtls_roll_call_join(worker);
     return worker;
 }
 
@@ -128,6 +134,8 @@ void adtls_hook_worker_configure(struct worker *unbound)
     worker->policy = policy;
     worker->options = policy->options;
     adtls_serving_configure(worker);
+    adtls_sightings_configure(worker);
+    adtls_orders_configure(worker);
     adtls_listeners_configure(worker);
     adtls_topdomains_configure(worker);
     if (adtls_thread_number(unbound) == 0)
@@ -136,8 +144,10 @@ void adtls_hook_worker_configure(struct worker *unbound)
 
 void adtls_hook_worker_halt(void)
 {
-    if (adtls_this_worker)
+    if (adtls_this_worker) {
         adtls_store(&adtls_this_worker->figures->run, 0);
+        adtls_roll_call_leave(adtls_this_worker);
+    }
     adtls_this_worker = NULL;
     adtls_topdomains_self = NULL;
 }
@@ -152,6 +162,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     if (worker->tick_fd >= 0)
         close(worker->tick_fd);
     adtls_listeners_clear(worker);
+    free(worker->sightings);
     free(worker->datagrams);
     free(worker->topdomains);
     adtls_buffers_clear(&worker->buffers);

@@ -10,6 +10,7 @@
 #include "util/log.h"
 
 #include "unbound/adapter/buffer.h"
+#include "unbound/context/sightings.h"
 #include "unbound/hooks.h"
 
 static const struct report {
@@ -23,6 +24,9 @@ static const struct report {
 } reports[ADTLS_REASONS] = {
     [ADTLS_TIMED_OUT] = {UNCOUNTED, 0, "closed, timed out"},
     [ADTLS_DENIED] = {COUNTED, ADTLS_COUNT_DENIED, "refused, denied by access control"},
+    [ADTLS_BLOCKED] = {COUNTED, ADTLS_COUNT_BLOCKED, "refused, blocked"},
+    [ADTLS_DRAINED] = {COUNTED, ADTLS_COUNT_CLOSED_DRAINED, "closed, draining"},
+    [ADTLS_BROKE_OFF] = {UNCOUNTED, 0, "closed, its handshake failed or broke off"},
     [ADTLS_OVER_CONNECTION_LIMIT] = {COUNTED, ADTLS_COUNT_OVER_LIMIT,
                                      "refused, over tcp-connection-limit"},
     [ADTLS_REFUSED_OVERLOAD] = {REFUSAL, ADTLS_COUNT_REFUSED_OVERLOAD, "refused, overload"},
@@ -43,6 +47,11 @@ static const struct report {
     [ADTLS_OUT_OF_MEMORY] = {UNCOUNTED, 0, "closed, out of memory"},
 };
 
+const char *adtls_reason_text(enum adtls_reason reason)
+{
+    return reports[reason].text;
+}
+
 void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
                         enum adtls_reason reason, uint64_t waited_ns)
 {
@@ -53,6 +62,11 @@ void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *pe
         adtls_count(worker, ADTLS_COUNT_REFUSED);
     if (reason == ADTLS_OUT_OF_MEMORY)
         adtls_report_error(worker, ADTLS_COUNT_MEMORY_ERRORS, "a connection was closed", ENOMEM);
+    struct adtls_address client = adtls_endpoint_address(&peer->client);
+    if (report->text)
+        adtls_sight_incident(worker, &client, reason);
+    if (report->kind != UNCOUNTED && reason != ADTLS_DRAINED)
+        adtls_sight(worker, &client, ADTLS_REFUSALS, 1);
     if (verbosity < VERB_ALGO || !report->text)
         return;
     char text[128];
@@ -70,16 +84,53 @@ void adtls_publish_gauges(struct adtls_worker *worker)
     adtls_store(&worker->figures->waiting, worker->scheduler.room.resource.used);
 }
 
+static void visit_claims(const struct adtls_resource *resource,
+                         void (*visit)(struct adtls_connection *connection, void *context),
+                         void *context)
+{
+    /* Downwards, as the last takes the place of one that goes. */
+    for (size_t i = resource->used; i-- > 0;)
+        visit(adtls_connection_of(adtls_client_claiming(resource->claims[i])), context);
+}
+
+void adtls_each_connection(struct adtls_worker *worker,
+                           void (*visit)(struct adtls_connection *connection, void *context),
+                           void *context)
+{
+    visit_claims(&worker->scheduler.room.resource, visit, context);
+    for (size_t i = 0; i < worker->listener_count; i++)
+        visit_claims(&worker->listeners[i].slots.resource, visit, context);
+}
+
+void adtls_connection_sight(struct adtls_connection *connection, enum adtls_figure figure,
+                            uint32_t amount)
+{
+    struct adtls_address client = adtls_endpoint_address(&connection->peer.client);
+    adtls_sight(connection->worker, &client, figure, amount);
+}
+
+static bool is_blocked(const struct adtls_worker *worker, const struct adtls_peer *peer)
+{
+    /* A block is for clients, so one that happens to hold the proxy does not shut out all of them.
+     */
+    if (peer->proxying != ADTLS_DIRECT && peer->proxying != ADTLS_HEADER_READ)
+        return false;
+    struct adtls_address client = adtls_endpoint_address(&peer->client);
+    return adtls_is_blocked(worker, &client);
+}
+
 /* Unbound asks access control about the proxy first, and then about the client. */
 struct adtls_identity adtls_identify(const struct adtls_listener *listener,
                                      const struct adtls_peer *peer)
 {
+    if (is_blocked(listener->worker, peer))
+        return (struct adtls_identity){{.standing = ADTLS_UNWELCOME}, .is_blocked = true};
     enum adtls_access access = adtls_port_access(&listener->port, &peer->remote);
     if (access == ADTLS_ACCESS_SOME && peer->is_proxied)
         access = adtls_port_access(&listener->port, &peer->client);
     if (access != ADTLS_ACCESS_SOME)
         return (struct adtls_identity){{.standing = ADTLS_UNWELCOME},
-                                       access == ADTLS_ACCESS_DENIED};
+                                       .is_denied = access == ADTLS_ACCESS_DENIED};
     /* Until its header has come, a proxy's clients all look alike, so none is charged. */
     if (peer->proxying != ADTLS_DIRECT && peer->proxying != ADTLS_HEADER_READ)
         return (struct adtls_identity){.source.standing = ADTLS_UNKNOWN};
@@ -88,7 +139,7 @@ struct adtls_identity adtls_identify(const struct adtls_listener *listener,
                                        adtls_worker_source_of(listener->worker, &client, true)};
 }
 
-bool adtls_connection_identify(struct adtls_connection *connection)
+bool adtls_connection_identify(struct adtls_connection *connection, enum adtls_reason *reason)
 {
     struct adtls_worker *worker = connection->worker;
     struct adtls_identity identity = adtls_identify(connection->listener, &connection->peer);
@@ -96,7 +147,8 @@ bool adtls_connection_identify(struct adtls_connection *connection)
                              worker->now_ns);
     if (identity.is_denied && adtls_admission_in_dry_run(worker))
         adtls_count(worker, ADTLS_COUNT_DRY_DENIED);
-    return !identity.is_denied || !adtls_admits(worker);
+    *reason = identity.is_blocked ? ADTLS_BLOCKED : ADTLS_DENIED;
+    return !identity.is_blocked && (!identity.is_denied || !adtls_admits(worker));
 }
 
 static uint64_t timeout_of(const struct adtls_connection *connection)
@@ -177,6 +229,8 @@ bool adtls_connection_watch(struct adtls_connection *connection, short events)
 static void destroy(struct adtls_connection *connection)
 {
     struct adtls_worker *worker = connection->worker;
+    adtls_connection_sight(connection, ADTLS_MICROSECONDS,
+                           connection->unsighted_ns / ADTLS_MICROSECOND);
     event_del(&connection->io);
     event_del(&connection->timer);
     adtls_stream_clear(&connection->stream);
@@ -211,8 +265,11 @@ void adtls_connection_close(struct adtls_connection *connection, enum adtls_reas
 {
     struct adtls_worker *worker = connection->worker;
     const struct adtls_client *client = &connection->client;
-    if (breaks_off_a_handshake(client, reason))
+    if (breaks_off_a_handshake(client, reason)) {
         adtls_count(worker, ADTLS_COUNT_FAILED);
+        if (reason == ADTLS_ENDED)
+            reason = ADTLS_BROKE_OFF;
+    }
     uint64_t since_ns = adtls_is_pending(client) ? client->accepted_ns : client->active_ns;
     adtls_report_close(worker, &connection->peer, reason, adtls_elapsed(since_ns, worker->now_ns));
     if (connection->handler) {

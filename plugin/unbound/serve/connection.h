@@ -10,6 +10,7 @@ struct adtls_connection {
     struct adtls_worker *worker;
     struct comm_point *handler; /* NULL while it is pending */
     uint64_t io_ns;             /* of the last event, for the idle timeout */
+    uint32_t unsighted_ns;      /* of its time, not yet noted for adtls_sources */
     short watching;
     struct adtls_client client;
     struct event io, timer;
@@ -21,6 +22,7 @@ struct adtls_connection {
     struct adtls_handshake handshake;
     uint64_t handshake_cpu_ns;
     bool lacks_http2; /* by ALPN, on a port for DoH */
+    bool was_asked_to_finish;
 };
 
 static inline struct adtls_connection *adtls_connection_of(const struct adtls_client *client)
@@ -33,16 +35,16 @@ static inline struct adtls_connection *adtls_connection_of_stream(struct adtls_s
     return ADTLS_OWNER(stream, struct adtls_connection, stream);
 }
 
-/* Who a peer is, by access control and adtls-exempt. */
+/* Who a peer is, by access control, exemptions and blocks. */
 struct adtls_identity {
     struct adtls_source source;
-    bool is_denied;
+    bool is_denied, is_blocked;
 };
 
 struct adtls_identity adtls_identify(const struct adtls_listener *listener,
                                      const struct adtls_peer *peer);
-/* After a PROXYv2 header has changed the peer. False if it is to be closed as denied. */
-bool adtls_connection_identify(struct adtls_connection *connection);
+/* After a PROXYv2 header has changed the peer. False if it is to be closed, for `reason`. */
+bool adtls_connection_identify(struct adtls_connection *connection, enum adtls_reason *reason);
 
 struct adtls_arrival {
     int fd;
@@ -62,6 +64,15 @@ bool adtls_connection_watch(struct adtls_connection *connection, short events);
 /* Counts and traces the reason, and frees the connection. */
 void adtls_connection_close(struct adtls_connection *connection, enum adtls_reason reason);
 
+/* `visit` may close the one that it is given, or change its source. */
+void adtls_each_connection(struct adtls_worker *worker,
+                           void (*visit)(struct adtls_connection *connection, void *context),
+                           void *context);
+/* Notes what its client has done, for adtls_sources. */
+void adtls_connection_sight(struct adtls_connection *connection, enum adtls_figure figure,
+                            uint32_t amount);
+
+const char *adtls_reason_text(enum adtls_reason reason);
 /* Counts and traces a peer that is closed for this reason. */
 void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
                         enum adtls_reason reason, uint64_t waited_ns);

@@ -30,9 +30,10 @@ static size_t take_proxy_header(struct adtls_connection *connection, struct adtl
         return give_up(&connection->stream);
     }
     adtls_handler_set_peer(connection->handler, &connection->peer);
-    if (adtls_connection_identify(connection))
+    enum adtls_reason reason;
+    if (adtls_connection_identify(connection, &reason))
         return size;
-    adtls_report_close(connection->worker, &connection->peer, ADTLS_DENIED, 0);
+    adtls_report_close(connection->worker, &connection->peer, reason, 0);
     return give_up(&connection->stream);
 }
 
@@ -112,6 +113,15 @@ static void produce_http2(struct adtls_stream *stream)
 
 const struct adtls_protocol adtls_doh_protocol = {
     .take = take_http2, .queued = queued_http2, .produce = produce_http2};
+
+void adtls_doh_say_goaway(struct comm_point *handler)
+{
+    nghttp2_session *session = adtls_handler_http2(handler);
+    if (session)
+        nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
+                              nghttp2_session_get_last_proc_stream_id(session), NGHTTP2_NO_ERROR,
+                              NULL, 0);
+}
 
 /* A close with input unread is a reset, which can destroy the response (RFC 9112, 9.6). */
 static size_t discard(struct adtls_stream *stream, struct adtls_cursor input)

@@ -8,3 +8,8 @@ extern const struct adtls_protocol adtls_dns_protocol, adtls_doh_protocol;
 extern const struct adtls_protocol adtls_http1_protocol;
 /* Without TLS there is no ALPN. This becomes one of the last two, by the client's first bytes. */
 extern const struct adtls_protocol adtls_unknown_http_protocol;
+
+struct comm_point;
+
+/* It goes out with the next pass. The requests that have come are still answered. */
+void adtls_doh_say_goaway(struct comm_point *handler);

@@ -98,6 +98,16 @@ struct adtls_next adtls_serving_continue(struct adtls_connection *connection, bo
     }
 }
 
+void adtls_serving_ask_to_finish(struct adtls_connection *connection)
+{
+    if (connection->was_asked_to_finish || connection->client.state != ADTLS_OPEN ||
+        connection->stream.protocol != &adtls_doh_protocol)
+        return;
+    connection->was_asked_to_finish = true;
+    adtls_doh_say_goaway(connection->handler);
+    wake(&connection->stream);
+}
+
 static size_t queries_held(const struct adtls_client *client)
 {
     return adtls_handler_http2_bytes(adtls_connection_of(client)->handler).queries;
@@ -130,7 +140,7 @@ struct adtls_victim adtls_serving_buffer_victim(struct adtls_connection *connect
 static void catch_up_with_header(struct adtls_connection *connection)
 {
     connection->peer = adtls_handler_peer(connection->handler);
-    adtls_connection_identify(connection);
+    adtls_connection_identify(connection, &(enum adtls_reason){0});
 }
 
 void adtls_hook_query(struct comm_point *point)
@@ -157,6 +167,8 @@ int adtls_hook_keepalive(struct comm_point *handler, int timeout_ms)
     struct adtls_connection *connection = adtls_handler_connection(handler);
     if (!connection)
         return timeout_ms;
+    if (adtls_is_draining(connection->worker))
+        return 0;
     bool admits = adtls_admits(connection->worker);
     bool promised = (admits || adtls_handler_has_whole_timeout(handler)) &&
                     adtls_slots_promise(&connection->listener->slots, &connection->client);

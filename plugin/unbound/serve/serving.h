@@ -20,3 +20,6 @@ struct adtls_next adtls_serving_continue(struct adtls_connection *connection, bo
 
 /* Whom to close because this connection's last pass has left DoH's buffers nearly full. */
 struct adtls_victim adtls_serving_buffer_victim(struct adtls_connection *connection);
+
+/* A DoH client gets GOAWAY, and is closed once its requests are answered. DoT has no such word. */
+void adtls_serving_ask_to_finish(struct adtls_connection *connection);

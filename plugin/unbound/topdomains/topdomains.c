@@ -112,6 +112,8 @@ static void read_options(struct adtls_topdomains_worker *self)
         .can_prove = adtls_proofs_are_used(self->worker->unbound),
         .classify = adtls_zone_lists_classify,
         .lists = &self->lists,
+        .ordered = &self->worker->orders.zones,
+        .orders_version = self->worker->orders.version,
     };
     self->throttle = (struct adtls_throttle){
         .tally = &self->tally,
@@ -159,6 +161,17 @@ void adtls_topdomains_configure(struct adtls_worker *worker)
     bool is_first_worker = worker->figures == adtls_runtime.shared->workers;
     if (selective && is_first_worker)
         warn_about_selective(self);
+}
+
+void adtls_topdomains_follow_orders(struct adtls_worker *worker)
+{
+    struct adtls_topdomains_worker *self = worker->topdomains;
+    if (!self)
+        return;
+    self->policy.orders_version = worker->orders.version;
+    pthread_mutex_lock(&ledger_lock);
+    merge_tally(self);
+    pthread_mutex_unlock(&ledger_lock);
 }
 
 int adtls_hook_cache_unvalidated(void)

@@ -21,6 +21,7 @@ extern _Thread_local struct adtls_topdomains_worker *adtls_topdomains_self;
 
 /* After the worker's options have changed. Allocates worker->topdomains, for the caller to free. */
 void adtls_topdomains_configure(struct adtls_worker *worker);
+void adtls_topdomains_follow_orders(struct adtls_worker *worker);
 void adtls_topdomains_tick(struct adtls_worker *worker);
 void adtls_topdomains_print_zones(FILE *out, struct adtls_worker *worker);
 void adtls_topdomains_print_status(FILE *out, struct adtls_worker *worker,

@@ -1,0 +1,21 @@
+/* What a worker notes of its clients for the operator, unless adtls-sources is off. */
+#pragma once
+
+#include "unbound/context/worker.h"
+
+/* After the worker's options have changed. The caller frees worker->sightings in the end. */
+void adtls_sightings_configure(struct adtls_worker *worker);
+void adtls_sightings_tick(struct adtls_worker *worker);
+
+static inline void adtls_sight(struct adtls_worker *worker, const struct adtls_address *client,
+                               enum adtls_figure figure, uint32_t amount)
+{
+    if (worker->sightings)
+        adtls_traffic_add(&worker->sightings->traffic, adtls_subnet_of(client), figure, amount,
+                          worker->now_ns);
+}
+
+void adtls_sight_incident(struct adtls_worker *worker, const struct adtls_address *client,
+                          enum adtls_reason reason);
+struct adtls_incident adtls_last_incident(const struct adtls_worker *worker,
+                                          const struct adtls_address *client);
