@@ -17,6 +17,19 @@
             (snapshot)->name = copy;                                                               \
     } while (0)
 
+static struct adtls_histogram total_of(const struct adtls_shared *shared,
+                                       enum adtls_histogram_kind kind)
+{
+    struct adtls_histogram total = {0};
+    for (size_t i = 0; i < adtls_workers_seen(shared); i++) {
+        const struct adtls_live_histogram *part = &shared->histograms[i].of[kind];
+        total.sum_us += adtls_load(&part->sum_us);
+        for (size_t bucket = 0; bucket < ADTLS_BUCKETS; bucket++)
+            total.buckets[bucket] += adtls_load(&part->buckets[bucket]);
+    }
+    return total;
+}
+
 void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_shared *shared)
 {
     COPY_SECTION(snapshot, shared, state);
@@ -25,6 +38,8 @@ void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_sha
     COPY_SECTION(snapshot, shared, flooded);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
         snapshot->counters[counter] = adtls_total(shared, counter);
+    for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)
+        snapshot->histograms[kind] = total_of(shared, kind);
     snapshot->connections = snapshot->waiting = 0;
     for (size_t i = 0; i < adtls_workers_seen(shared); i++) {
         snapshot->connections += adtls_load(&shared->workers[i].connections);

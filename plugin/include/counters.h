@@ -66,7 +66,21 @@
     X(ZONE_PREFERRED, "zones.preferred", "lookups in a throttled zone that passed heavier sources") \
     X(BLOCKED, "access.blocked", "connections closed by adtls_block") \
     X(BLOCKED_QUERIES, "access.blocked_queries", "queries dropped by adtls_block") \
-    X(CLOSED_DRAINED, "closed.drained", "connections closed by adtls_drain")
+    X(CLOSED_DRAINED, "closed.drained", "connections closed by adtls_drain") \
+    X(OVER_UDP, "transport.udp", "queries over UDP") \
+    X(OVER_TCP, "transport.tcp", "queries over plain TCP") \
+    X(OVER_DOT, "transport.dot", "queries over TLS") \
+    X(OVER_DOH, "transport.doh", "queries over HTTP/2") \
+    X(OVER_DOQ, "transport.doq", "queries over QUIC") \
+    X(CACHE_HIT, "cache.hit", "queries that needed no lookup") \
+    X(CACHE_MISS, "cache.miss", "queries that needed a lookup") \
+    X(ANSWER_NOERROR, "answers.noerror", "answers with NOERROR") \
+    X(ANSWER_FORMERR, "answers.formerr", "answers with FORMERR") \
+    X(ANSWER_SERVFAIL, "answers.servfail", "answers with SERVFAIL") \
+    X(ANSWER_NXDOMAIN, "answers.nxdomain", "answers with NXDOMAIN") \
+    X(ANSWER_NOTIMP, "answers.notimp", "answers with NOTIMP") \
+    X(ANSWER_REFUSED, "answers.refused", "answers with REFUSED") \
+    X(ANSWER_OTHER, "answers.other", "answers with another rcode")
 
 /* clang-format on */
 

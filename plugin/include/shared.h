@@ -13,6 +13,7 @@
 
 #include "counters.h"
 #include "flooded.h"
+#include "histograms.h"
 #include "level.h"
 
 #define ADTLS_SHARED_MAGIC UINT64_C(0x6d6873736c746461) /* "adtlsshm" */
@@ -69,6 +70,14 @@ struct adtls_worker_figures {
     adtls_word counters[ADTLS_COUNTER_ROOM];
 };
 
+/* Likewise. They lie apart because the struct above cannot grow. */
+struct adtls_worker_histograms {
+    _Alignas(64) struct adtls_live_histogram {
+        adtls_word sum_us;
+        adtls_word buckets[ADTLS_BUCKETS];
+    } of[ADTLS_HISTOGRAM_ROOM];
+};
+
 struct adtls_shared {
     uint64_t magic, version, size;
     adtls_word workers_seen; /* never shrinks, so that no count is lost to a reload */
@@ -79,6 +88,7 @@ struct adtls_shared {
     struct adtls_worker_figures workers[ADTLS_MAX_WORKERS];
     adtls_word flooded[ADTLS_SECTION_WORDS(struct adtls_flooded)]; /* by one worker at a time */
     adtls_word draining;                                           /* by worker 0 */
+    struct adtls_worker_histograms histograms[ADTLS_MAX_WORKERS];
 };
 
 static inline bool adtls_shared_is_valid(const struct adtls_shared *shared)

@@ -26,6 +26,7 @@ struct adtls_snapshot {
     /* An earlier daemon's snapshot ends before some of these, which then count as zero. */
     char tls_library[16], tls_library_version[32];
     uint64_t draining;
+    struct adtls_histogram histograms[ADTLS_HISTOGRAM_ROOM]; /* summed over the workers */
 };
 
 #define ADTLS_SMALLEST_SNAPSHOT offsetof(struct adtls_snapshot, tls_library)

@@ -60,7 +60,15 @@ void adtls_hook_worker_halt(void);
 void adtls_hook_worker_delete(struct worker *worker);
 /* Whether a query is to be dropped unread. */
 int adtls_hook_blocks(struct comm_reply *reply);
+
+/* Before the request handler, which may be given no `reply`, and after it. Returns `answered`. */
+void adtls_hook_request(struct comm_reply *reply);
+int adtls_hook_handled(struct comm_reply *reply, int answered);
+/* In between, where Unbound counts a query and a cache miss. */
 void adtls_hook_query(struct comm_point *point);
+void adtls_hook_cache_miss(void);
+/* An answer is being sent that the request handler did not return. */
+void adtls_hook_late_answer(struct comm_reply *reply);
 
 int adtls_hook_command(struct remote_stream *stream, const char *line);
 int adtls_hook_print_stats(struct remote_stream *stream); /* 0 if the stream broke */

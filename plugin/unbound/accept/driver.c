@@ -2,6 +2,7 @@
 
 #include "unbound/accept/handshake.h"
 #include "unbound/accept/hello.h"
+#include "unbound/serve/answers.h"
 #include "unbound/serve/serving.h"
 
 /* One connection's time in one pass of the event loop. The message that ends it may overrun. */
@@ -109,8 +110,10 @@ static uint64_t run(struct adtls_connection *connection, enum cause cause)
         connection->io_ns = began_ns;
     worker->pass_ends_ns = began_ns + PASS_NS;
     connection->stream.received = 0;
+    adtls_answers_begin_round(worker, began_ns);
     struct adtls_next next = work(connection, cause);
     worker->now_ns = adtls_now();
+    adtls_answers_end_round(worker, worker->now_ns);
     charge(connection, worker->now_ns - began_ns, connection->handshake_cpu_ns - handshake_ns);
 
     if (next.need != ADTLS_NEEDS_CLOSING && must_close_for_asking_nothing(connection))
@@ -162,6 +165,9 @@ static uint64_t start(struct adtls_client *client)
     struct adtls_connection *connection = adtls_connection_of(client);
     /* What the scheduler did meanwhile, such as closing another, is not this client's cost. */
     connection->worker->now_ns = adtls_now();
+    if (client->state == ADTLS_HANDSHAKING)
+        adtls_observe(connection->worker, ADTLS_HANDSHAKE_WAIT,
+                      adtls_elapsed(client->requested_ns, connection->worker->now_ns), 1);
     return run(connection, SCHEDULED);
 }
 

@@ -31,13 +31,22 @@ struct adtls_sightings {
     struct adtls_incidents incidents;
 };
 
+/* Queries that are read together, and whose prompt answers are written together. */
+struct adtls_round {
+    uint64_t began_ns; /* 0 between rounds */
+    uint64_t answers;  /* not timed yet */
+};
+
 struct adtls_worker {
     struct worker *unbound;
     struct adtls_thread thread;
     struct adtls_policy *policy;
     const struct adtls_options *options; /* the policy's */
     struct adtls_worker_figures *figures;
-    uint64_t now_ns; /* as of the last of our events */
+    struct adtls_worker_histograms *histograms;
+    struct adtls_round round;
+    bool may_be_cache_hit; /* of the query that is being handled */
+    uint64_t now_ns;       /* as of the last of our events */
     uint8_t hash_key[16];
 
     struct event tick;
@@ -76,6 +85,16 @@ void adtls_report_error(struct adtls_worker *worker, enum adtls_counter counter,
 static inline void adtls_count(struct adtls_worker *worker, enum adtls_counter counter)
 {
     adtls_add(&worker->figures->counters[counter], 1);
+}
+
+/* Adds `count` events that each took this long. */
+static inline void adtls_observe(struct adtls_worker *worker, enum adtls_histogram_kind kind,
+                                 uint64_t spent_ns, uint64_t count)
+{
+    struct adtls_live_histogram *histogram = &worker->histograms->of[kind];
+    uint64_t spent_us = (spent_ns + ADTLS_MICROSECOND / 2) / ADTLS_MICROSECOND;
+    adtls_add(&histogram->buckets[adtls_bucket_of(spent_us)], (int64_t)count);
+    adtls_add(&histogram->sum_us, (int64_t)(spent_us * count));
 }
 
 /* The monitor takes this off the load, so that access control's clients cannot move the level. */

@@ -100,6 +100,7 @@ static struct adtls_worker *create(struct worker *unbound)
     worker->unbound = unbound;
     worker->thread = adtls_thread_of(unbound);
     worker->figures = &adtls_runtime.shared->workers[adtls_thread_number(unbound)];
+    worker->histograms = &adtls_runtime.shared->histograms[adtls_thread_number(unbound)];
     worker->now_ns = adtls_now();
     adtls_serving_init(worker);
     bool has_listeners = adtls_listeners_init(worker);

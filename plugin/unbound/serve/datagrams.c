@@ -7,6 +7,7 @@
 #include "unbound/adapter/udp.h"
 #include "unbound/context/worker.h"
 #include "unbound/hooks.h"
+#include "unbound/serve/answers.h"
 
 #define BATCH 32
 /* About as many queries as Unbound takes from one socket before it turns to the others. */
@@ -83,7 +84,9 @@ int adtls_hook_datagrams(struct comm_point *point)
         /* Unbound's own read logs a lasting error, and serves where this call is forbidden. */
         if (count < 0)
             return errno == EAGAIN;
+        adtls_answers_begin_round(worker, adtls_now());
         answer_all(point, fd, worker->datagrams, count);
+        adtls_answers_end_round(worker, adtls_now());
     }
     return 1;
 }

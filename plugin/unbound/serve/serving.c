@@ -2,6 +2,7 @@
 
 #include "unbound/adapter/buffer.h"
 #include "unbound/hooks.h"
+#include "unbound/serve/answers.h"
 #include "unbound/serve/protocols.h"
 
 static void wake(struct adtls_stream *stream)
@@ -148,7 +149,7 @@ void adtls_hook_query(struct comm_point *point)
     struct adtls_worker *worker = adtls_this_worker;
     if (!worker)
         return;
-    adtls_count(worker, ADTLS_COUNT_QUERIES);
+    adtls_answers_note_query(worker, point);
     struct adtls_connection *connection = adtls_handler_connection(point);
     if (connection && !connection->stream.protocol) {
         worker->now_ns = adtls_now();
