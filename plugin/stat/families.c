@@ -5,6 +5,9 @@
 #include "base/common.h"
 
 const struct adtls_family adtls_families[] = {
+    {"transport.", "by transport", "transport_queries_total", "transport", "queries by transport"},
+    {"cache.", "cache", "cache_queries_total", "result", "queries by whether they needed a lookup"},
+    {"answers.", "answers", "answers_total", "rcode", "answers by the rcode in their header"},
     {"handshakes.", "handshakes", "handshakes_total", "result", "TLS handshakes by result"},
     {"suite.", "by suite", "handshake_suites_total", "suite", "completed handshakes by suite"},
     {"group.", "by group", "handshake_groups_total", "group",

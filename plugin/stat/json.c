@@ -1,10 +1,12 @@
 /* One object on one line. Within a version, fields are only ever added. */
 #include "stat/escape.h"
+#include "stat/histograms.h"
 #include "stat/render.h"
 #include "json/writer.h"
 
 #define JSON_VERSION 1
 #define DECIMALS 3
+#define TO_THE_MICROSECOND 6
 
 /* The text may hold any bytes, and the output only printable ASCII. */
 static void text(struct adtls_json *json, const char *key, const char *value)
@@ -57,6 +59,32 @@ static void put_counters(struct adtls_json *json, const struct adtls_snapshot *s
     adtls_json_close(json, '}');
 }
 
+static void put_histogram(struct adtls_json *json, const char *name,
+                          const struct adtls_histogram *histogram)
+{
+    adtls_json_open(json, name, '{');
+    adtls_json_count(json, "count", adtls_histogram_count(histogram));
+    adtls_json_real(json, "sum", (double)histogram->sum_us / 1e6, TO_THE_MICROSECOND);
+    adtls_json_open(json, "buckets", '[');
+    for (size_t i = 0; i < ADTLS_BOUNDS; i++) {
+        adtls_json_open(json, NULL, '{');
+        adtls_json_real(json, "le", (double)adtls_bound_us(i) / 1e6, TO_THE_MICROSECOND);
+        adtls_json_count(json, "count", adtls_histogram_up_to(histogram, i));
+        adtls_json_close(json, '}');
+    }
+    adtls_json_close(json, ']');
+    adtls_json_close(json, '}');
+}
+
+static void put_histograms(struct adtls_json *json, const struct adtls_snapshot *snapshot)
+{
+    for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)
+        if (adtls_snapshot_has_histogram(snapshot, kind))
+            put_histogram(json, adtls_histogram_names[kind].name, &snapshot->histograms[kind]);
+        else
+            adtls_json_null(json, adtls_histogram_names[kind].name);
+}
+
 static void put_zones(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
     adtls_json_count(json, "zones_attacked", snapshot->flooded.attacked);
@@ -94,6 +122,7 @@ void adtls_render_json(FILE *out, const struct adtls_figures *figures)
         put_state(json, &figures->snapshot);
         put_load(json, &figures->snapshot);
         put_counters(json, &figures->snapshot);
+        put_histograms(json, &figures->snapshot);
         put_zones(json, &figures->snapshot);
     }
     adtls_json_close(json, '}');

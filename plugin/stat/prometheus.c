@@ -3,6 +3,7 @@
 
 #include "stat/escape.h"
 #include "stat/families.h"
+#include "stat/histograms.h"
 #include "stat/render.h"
 
 static void declare(FILE *out, const char *name, const char *type, const char *help)
@@ -123,6 +124,19 @@ static void put_unwelcome_time(FILE *out, uint64_t microseconds)
     fprintf(out, "adtls_%s %.6f\n", name, (double)microseconds / 1e6);
 }
 
+static void put_histogram(FILE *out, const struct adtls_histogram_names *names,
+                          const struct adtls_histogram *histogram)
+{
+    uint64_t count = adtls_histogram_count(histogram);
+    declare(out, names->name, "histogram", names->help);
+    for (size_t i = 0; i < ADTLS_BOUNDS; i++)
+        fprintf(out, "adtls_%s_bucket{le=\"%g\"} %" PRIu64 "\n", names->name,
+                (double)adtls_bound_us(i) / 1e6, adtls_histogram_up_to(histogram, i));
+    fprintf(out, "adtls_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", names->name, count);
+    fprintf(out, "adtls_%s_sum %.6f\n", names->name, (double)histogram->sum_us / 1e6);
+    fprintf(out, "adtls_%s_count %" PRIu64 "\n", names->name, count);
+}
+
 static void put_zones(FILE *out, const struct adtls_snapshot *snapshot)
 {
     const struct adtls_flooded_zone *zones = snapshot->flooded.zones;
@@ -170,5 +184,8 @@ void adtls_render_prometheus(FILE *out, const struct adtls_figures *figures)
             put_unwelcome_time(out, snapshot->counters[counter]);
         else if (!adtls_family_of(counter))
             put_lone_counter(out, counter, snapshot->counters[counter]);
+    for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)
+        if (adtls_snapshot_has_histogram(snapshot, kind))
+            put_histogram(out, &adtls_histogram_names[kind], &snapshot->histograms[kind]);
     put_zones(out, snapshot);
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "stat/escape.h"
 #include "stat/families.h"
+#include "stat/histograms.h"
 #include "stat/render.h"
 
 #define TITLE_WIDTH 13
@@ -131,6 +132,32 @@ static void put_counters(struct page *page)
     end_row(page);
 }
 
+static void add_percentile(struct page *page, const struct adtls_histogram *histogram, int percent)
+{
+    char item[48];
+    size_t bucket = adtls_histogram_reaching(histogram, percent / 100.0);
+    bool is_bounded = bucket < ADTLS_BOUNDS;
+    snprintf(item, sizeof item, "p%d %s %g ms", percent, is_bounded ? "<=" : ">",
+             (double)adtls_bound_us(is_bounded ? bucket : ADTLS_BOUNDS - 1) / 1e3);
+    add_item(page, item);
+}
+
+/* Where there are rates, these too are of the last interval alone. */
+static void put_histogram(struct page *page, enum adtls_histogram_kind kind)
+{
+    struct adtls_histogram histogram = page->now->histograms[kind];
+    for (size_t i = 0; page->before && i < ADTLS_BUCKETS; i++)
+        histogram.buckets[i] =
+            adtls_elapsed(page->before->histograms[kind].buckets[i], histogram.buckets[i]);
+    begin_row(page, adtls_histogram_names[kind].title);
+    if (adtls_histogram_count(&histogram) > 0) {
+        add_percentile(page, &histogram, 50);
+        add_percentile(page, &histogram, 90);
+        add_percentile(page, &histogram, 99);
+    }
+    end_row(page);
+}
+
 static void put_zones(struct page *page)
 {
     const struct adtls_flooded *flooded = &page->now->flooded;
@@ -175,5 +202,8 @@ void adtls_render_text(FILE *out, const struct adtls_figures *figures,
     put_state(&page);
     put_load(&page);
     put_counters(&page);
+    for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)
+        if (adtls_snapshot_has_histogram(page.now, kind))
+            put_histogram(&page, kind);
     put_zones(&page);
 }

@@ -25,6 +25,7 @@ static struct adtls_snapshot sound = {
     .state = {.enabled = 1, .workers = 2},
     .reading = {.heartbeat_ns = WRITTEN_NS, .load = 0.5},
     .flooded = {.attacked = 1, .zones = {{.name = "lab.", .signing = "nsec", .action = "report"}}},
+    .histograms = {[ADTLS_ANSWER_TIME] = {.sum_us = 700, .buckets = {5, 1}}},
 };
 
 static struct adtls_figures earlier, figures;
@@ -32,6 +33,20 @@ static struct adtls_figures earlier, figures;
 static void add_seed_at(size_t offset)
 {
     const uint8_t seed[] = {MEND_CHECKSUM, 0, 0, offset >> 8, offset, 1, 4, 2, '"', '\n', 0x1b};
+    fuzz_add_seed(seed, sizeof seed);
+}
+
+/* An earlier daemon's file, which ends there. */
+static void add_seed_of_size(uint64_t size)
+{
+    uint8_t seed[7 + sizeof size] = {MEND_CHECKSUM | CUT_SHORT,
+                                     size >> 8,
+                                     size,
+                                     0,
+                                     offsetof(struct adtls_snapshot, size),
+                                     1,
+                                     sizeof size};
+    memcpy(seed + 7, &size, sizeof size);
     fuzz_add_seed(seed, sizeof seed);
 }
 
@@ -49,6 +64,12 @@ void fuzz_prepare(void)
     add_seed_at(offsetof(struct adtls_snapshot, flooded));
     add_seed_at(offsetof(struct adtls_snapshot, flooded.zones[0].name));
     add_seed_at(offsetof(struct adtls_snapshot, flooded.zones[0].action));
+    add_seed_at(offsetof(struct adtls_snapshot, histograms));
+    add_seed_at(
+        offsetof(struct adtls_snapshot, histograms[ADTLS_ANSWER_TIME].buckets[ADTLS_BOUNDS]));
+    add_seed_of_size(ADTLS_SMALLEST_SNAPSHOT);
+    add_seed_of_size(offsetof(struct adtls_snapshot, histograms));
+    add_seed_of_size(offsetof(struct adtls_snapshot, histograms[ADTLS_ANSWER_TIME].buckets));
 }
 
 /* An edit is an offset, a number of repeats, and the bytes to repeat there. */
@@ -127,7 +148,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     REQUIRE((figures.status == ADTLS_FILE_OK) == !figures.problem.text[0]);
     REQUIRE(figures.status != ADTLS_FILE_OK || !(settings & READ_LATE));
     if (adtls_figures_have_snapshot(&figures))
-        REQUIRE(file_size >= sizeof sound && file_size >= file.snapshot.size &&
+        REQUIRE(file_size >= ADTLS_SMALLEST_SNAPSHOT && file_size >= file.snapshot.size &&
                 file.snapshot.checksum == adtls_snapshot_checksum(&file, file.snapshot.size));
     REQUIRE(adtls_weight(&figures) >= 1 && adtls_weight(&figures) <= 100);
     check_output(render_text, false);

@@ -24,5 +24,7 @@ int main(void)
     SHOW(flooded.zones[0].signing);
     SHOW(flooded.zones[0].action);
     SHOW(tls_library);
+    SHOW(histograms);
+    SHOW(histograms[ADTLS_ANSWER_TIME]);
     return 0;
 }

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import struct
 import subprocess
 
 import pytest
@@ -52,10 +53,29 @@ def test_a_file_cut_short_is_reported(forgery, size):
     assert_reported(forgery.file, "truncated", "cut short")
 
 
-def test_an_earlier_daemons_shorter_file_is_read(forgery):
-    forgery.original = forgery.original[: forgery.layout["tls_library"]]
-    figures = json.loads(stat(forgery.write(), "--json", *PATIENT).stdout)
-    assert (figures["status"], figures["enabled"], figures["tls_library"]) == ("ok", True, "")
+@pytest.mark.parametrize("end", ["tls_library", "histograms"])
+def test_an_earlier_daemons_shorter_file_is_read(forgery, end):
+    forgery.original = forgery.original[: forgery.layout[end]]
+    file = forgery.write()
+    figures = json.loads(stat(file, "--json", *PATIENT).stdout)
+    assert (figures["status"], figures["enabled"], figures["answer_seconds"]) == ("ok", True, None)
+    assert (figures["tls_library"] == "") == (end == "tls_library")
+    metrics = stat(file, "--prometheus", *PATIENT).stdout
+    assert "adtls_queries_total 0" in metrics and "_bucket" not in metrics
+
+
+def test_every_output_shows_the_same_histogram(forgery):
+    buckets = [50, 0, 0, 40, *[0] * 12, 10]
+    file = forgery.write({"histograms[ADTLS_ANSWER_TIME]": struct.pack("18Q", 1500001, *buckets)})
+    report = json.loads(stat(file, "--json", *PATIENT).stdout)["answer_seconds"]
+    assert (report["count"], report["sum"]) == (100, 1.500001)
+    assert [bucket["count"] for bucket in report["buckets"]] == [50] * 3 + [90] * 13
+    expected = {f'_bucket{{le="{row["le"]:g}"}}': row["count"] for row in report["buckets"]}
+    expected |= {'_bucket{le="+Inf"}': 100, "_count": 100, "_sum": 1.500001}
+    metrics = samples(stat(file, "--prometheus", *PATIENT).stdout)
+    assert {end: metrics[f"adtls_answer_seconds{end}"] for end in expected} == expected
+    rows = "hello wait   none\nanswer time  p50 <= 0.1 ms, p90 <= 1 ms, p99 > 10000 ms\n"
+    assert rows in stat(file, *PATIENT).stdout
 
 
 def test_a_flipped_bit_is_caught(forgery):
