@@ -1,9 +1,13 @@
 import contextlib
 import http.client
+import json
 import struct
 
 from harness.resolver import run
-from harness.services import unpacked
+from harness.services import PACKAGING, unpacked
+
+RULES = PACKAGING / "monitoring/alerts.yml"
+DASHBOARD = json.loads((PACKAGING / "monitoring/dashboard.json").read_text())
 
 
 def checksum(data):

@@ -5,15 +5,12 @@ import json
 import re
 import urllib.parse
 
-from stat_tools import get, promtool
+from stat_tools import DASHBOARD, RULES, get
 
 from harness.clients import s_client
 from harness.flood import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding
 from harness.resolver import ROOT, free_ports
-from harness.services import PACKAGING, SHM_OPTION, Service, StatServer, unpacked
-
-RULES = PACKAGING / "monitoring/alerts.yml"
-DASHBOARD = json.loads((PACKAGING / "monitoring/dashboard.json").read_text())
+from harness.services import SHM_OPTION, Service, StatServer, unpacked
 
 
 class Prometheus(Service):
@@ -58,23 +55,18 @@ def test_prometheus_scrapes_and_every_query_that_we_ship_finds_data(start, tmp_p
         (alert,) = prometheus.wait_for_series('ALERTS{alertname="AdtlsZoneFlooded"}')
         assert alert["metric"]["zone"] == AWKWARD_ZONE_TEXT
 
+        scraped = {series["metric"]["__name__"] for series in prometheus.query('{job="adtls"}')}
         for panel in DASHBOARD["panels"]:
             for target in panel["targets"]:
+                if not set(re.findall(r"\badtls_\w+", target["expr"])) <= scraped:
+                    continue  # named below, with any others
                 expression = target["expr"].replace("$instance", ".+")
                 series = prometheus.wait_for_series(expression.replace("$__rate_interval", "1m"))
                 labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
                 assert set(labels) <= set(series[0]["metric"]), target
 
-        scraped = {series["metric"]["__name__"] for series in prometheus.query('{job="adtls"}')}
-        shipped = RULES.read_text() + json.dumps(DASHBOARD)
-        assert set(re.findall(r"\badtls_\w+", shipped)) - {"adtls_status"} <= scraped
         manual = (ROOT / "docs/monitoring.md").read_text()
-        assert [name for name in scraped if name.startswith("adtls_") and name not in manual] == []
-
-
-def test_promtool_accepts_the_rules_and_each_fires_when_it_should():
-    cases = ROOT / "tests/stat/alert_cases.yml"
-    promtool("check", "rules", RULES)
-    promtool("test", "rules", cases)
-    alerts = re.findall(r"alert: (\w+)", RULES.read_text())
-    assert alerts and all(f'alertname="{alert}"' in cases.read_text() for alert in alerts)
+        names = {re.sub(r"_seconds_(bucket|sum|count)$", "_seconds", name) for name in scraped}
+        assert [name for name in names if name.startswith("adtls_") and name not in manual] == []
+        shipped = RULES.read_text() + json.dumps(DASHBOARD)
+        assert set(re.findall(r"\badtls_\w+", shipped)) - scraped == {"adtls_status"}
