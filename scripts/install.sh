@@ -16,7 +16,7 @@ install -D packaging/fleet/adtls-ticket-keys.sh "$prefix/sbin/adtls-ticket-keys"
 install -D -t "$prefix/bin" build/adtls/bin/adtls-stat
 install -D -m 644 -t "$prefix/lib/unbound-adtls" "build/$flavour"/lib/unbound-adtls/*
 install -D -m 644 -t "$prefix/include/unbound-adtls" \
-    plugin/include/{monitor,shared,level,counters,flooded,snapshot}.h
+    plugin/include/{monitor,shared,level,counters,flooded,histograms,snapshot}.h
 
 install -D -m 644 -t "$share/unbound.conf.d" unbound.conf.d/*.conf
 install -D -m 644 -t "$share/fleet" packaging/fleet/{haproxy.cfg,node.conf}
