@@ -44,10 +44,8 @@ aws-lc-daemon: build/src/adtls.unpacked $(AWS_LC)/installed
 stock: build/src/stock.unpacked ## build the same Unbound, unpatched
 	@CC='$(CC)' CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-unbound.sh stock stock
 
-# With two optional modules, so that the tests also cover our code for them.
 asan: build/src/adtls.unpacked ## build the patched Unbound with ASan and UBSan
-	@CC='$(CC)' CFLAGS='$(SANITIZE)' CONFIGURE_FLAGS='--enable-subnet --enable-cachedb' \
-		scripts/build-unbound.sh asan adtls
+	@CC='$(CC)' CFLAGS='$(SANITIZE)' scripts/build-unbound.sh asan adtls
 
 run: $(OUR_DAEMON) packages-run ## run a resolver on loopback, with a generated certificate
 	@scripts/run-local.sh $(OUR_BUILD)

@@ -7,8 +7,11 @@
 flavour=$1
 tree=$2
 objects=$BUILD/obj/$flavour
+# The features of Debian's unbound, less Python. Every flavour has them, so that they compare.
 # shellcheck disable=SC2206  # the flags are split on purpose
 options=(--with-libevent --with-libnghttp2 --enable-dnstap --enable-tfo-server
+    --enable-subnet --enable-cachedb --with-libhiredis --enable-systemd
+    --with-dnstap-socket-path=/run/dnstap.sock
     --disable-shared --disable-flto --disable-rpath --with-chroot-dir=
     --with-run-dir= --with-conf-file=/etc/unbound-adtls/unbound.conf
     --with-pidfile=/run/unbound-adtls.pid ${CONFIGURE_FLAGS:-})

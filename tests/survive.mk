@@ -63,6 +63,6 @@ build/fuzz/fuzz_doh_target: build/fuzz/doh_target.o
 
 build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/tests/fuzz/fuzz.o $(FUZZ_LIBRARIES)
 	@clang $(SANITIZE) -fsanitize=fuzzer $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
-		-lssl -lcrypto -levent -lnghttp2 -lprotobuf-c -ldl -lm -o $@
+		-lssl -lcrypto -levent -lnghttp2 -lprotobuf-c -lhiredis -lsystemd -ldl -lm -o $@
 
 -include $(wildcard build/fuzz/*/*/*.d build/fuzz/plugin/unbound/*/*.d)

@@ -23,18 +23,12 @@ from topdomains_clients import (
 from topdomains_lab import ADDRESS, IPV6_ADDRESS
 
 from harness.clients import open_stream
-from harness.resolver import FLAVOUR, ROOT, run, wait_for
+from harness.resolver import wait_for
 
 NO_BUDGET = "adtls-topdomains-budget: 1"
 DNS64 = 'module-config: "dns64 validator iterator"'
 RESPIP = 'module-config: "respip validator iterator"'
 SOA = "@ 3600 SOA ns.invalid. a.invalid. 1 3600 3600 3600 3600"
-
-
-def needs_module(name):
-    linked = run(ROOT / "build" / FLAVOUR / "sbin/unbound", "-V").stdout
-    if name not in linked.partition("Linked modules:")[2].splitlines()[0]:
-        pytest.skip(f"only the ASan build has the {name} module")
 
 
 def zone_clause(folder, kind, name, records, *settings):
@@ -129,8 +123,6 @@ def real_name(parent="wild"):
 
 @pytest.mark.parametrize("modules", ["dns64 validator", "dns64 validator cachedb"])
 def test_dns64_takes_no_refusal_for_a_missing_aaaa(resolver_in, flood, modules):
-    if "cachedb" in modules:
-        needs_module("cachedb")
     ours = resolver_in("protect", NO_BUDGET, f'module-config: "{modules} iterator"')
     stock = resolver_in(None, DNS64)
     throttle(ours, flood, "plain.test")
@@ -241,7 +233,6 @@ def test_zonemd_rejects_an_altered_zone_after_a_client_asked_for_its_ds(
 
 
 def test_leaving_selective_empties_the_subnet_cache(resolver_in, options_for, upstream):
-    needs_module("subnetcache")
     subnet = ['module-config: "subnetcache validator iterator"', "send-client-subnet: 127.0.0.1"]
     resolver = resolver_in("selective", *subnet)
     network = dns.edns.ECSOption("192.0.2.0", 24)
