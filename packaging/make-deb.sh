@@ -9,15 +9,16 @@
 NAME=unbound-adtls
 flavour=${1:-adtls}
 here=$ROOT/packaging
-version=$(unbound_version "$BUILD/src/adtls")+adtls$(adtls_version)
+: "${SOURCE_DATE_EPOCH:=$(git -C "$ROOT" log -1 --format=%ct 2>/dev/null || date +%s)}"
+export SOURCE_DATE_EPOCH
+# With the commit's time, so that apt takes a later commit for an upgrade.
+version=$(unbound_version "$BUILD/src/adtls")+adtls$(adtls_version)+$(date -ud "@$SOURCE_DATE_EPOCH" +%Y%m%d.%H%M%S)
 # The same package either way, so that one replaces the other. A new AWS-LC is an upgrade.
 if [[ $flavour == aws-lc ]]; then
     version+=+awslc$("$BUILD/aws-lc/sbin/unbound" -V | sed -n 's/.*AWS-LC \([0-9.]*\).*/\1/p')
 fi
 architecture=$(dpkg --print-architecture)
 maintainer="${DEBFULLNAME:-The unbound-adtls authors} <${DEBEMAIL:-maintainers@unbound-adtls.invalid}>"
-: "${SOURCE_DATE_EPOCH:=$(git -C "$ROOT" log -1 --format=%ct 2>/dev/null || date +%s)}"
-export SOURCE_DATE_EPOCH
 
 umask 022
 work=$(mktemp -d)
@@ -35,10 +36,24 @@ rename_for_debian() {
 }
 
 add_service() {
-    install -D -m 644 -t lib/systemd/system "$here"/systemd/*.service
-    install -D -m 644 "$here/systemd/adtls-stat.default" etc/default/adtls-stat
+    install -D -m 644 -t lib/systemd/system "$here"/systemd/*.{service,timer}
+    local file
+    for file in "$here"/systemd/*.default; do
+        install -D -m 644 "$file" "etc/default/$(basename "$file" .default)"
+    done
     install -D -m 644 -t etc/$NAME "$here/systemd/unbound.conf"
     mkdir etc/$NAME/unbound.conf.d
+}
+
+# These know the package's names and units, so `make install` leaves them out.
+add_tools() {
+    local tool
+    install -D -m 644 -t usr/share/$NAME/tools "$here"/tools/{shared_ports,unbound_conf}.py
+    for tool in migrate handover; do
+        install -t usr/share/$NAME/tools "$here/tools/$tool.py"
+        ln -s ../share/$NAME/tools/$tool.py usr/sbin/adtls-$tool
+        install -m 644 -t usr/share/man/man8 "$here/tools/adtls-$tool.8"
+    done
 }
 
 add_documents() {
@@ -82,7 +97,7 @@ add_control_files() {
     {
         printf '%s\n' "Package: $NAME" "Version: $version" "Architecture: $architecture" \
             "Maintainer: $maintainer" "Installed-Size: $size" \
-            "Depends: adduser, ${depends#shlibs:Depends=}"
+            "Depends: adduser, dns-root-data, python3, ${depends#shlibs:Depends=}"
         cat "$here/debian/control"
     } >DEBIAN/control
     find etc -type f -printf '/%p\n' | sort >DEBIAN/conffiles
@@ -95,6 +110,7 @@ logged "$work/log" "$ROOT/scripts/install.sh" "$tree/usr" "$flavour"
 cd "$tree"
 rename_for_debian
 add_service
+add_tools
 add_documents
 add_control_files
 

@@ -11,14 +11,29 @@ SHA256=82ec955e13eec806cd038e664fd67b891ed5df90d973b525ce6b61464f0e2563
 target=$1
 work=$BUILD/download/cargo
 
+# Installing Debian's cargo would bring a Rust compiler, so it is unpacked for this one download.
+borrow_cargo() {
+    local tree=$work/tree archive
+    local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache"
+        -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=true)
+    mkdir -p "$work"/{lists,cache/archives}/partial
+    "${apt[@]}" update || say "notice: apt-get update failed; trying the lists that it got"
+    "${apt[@]}" -y --download-only --no-install-recommends install cargo ||
+        die "cannot get cargo; fetch $CRATE's .crate file yourself and set AWSLC_TARBALL"
+    for archive in "$work"/cache/archives/*.deb; do dpkg-deb -x "$archive" "$tree"; done
+    PATH=$tree/usr/bin:$PATH
+    LD_LIBRARY_PATH=$(printf '%s:' "$tree"/{,usr/}lib/*-linux-*)$tree/usr/lib
+    export LD_LIBRARY_PATH
+}
+
 # `cargo install` is the one command with which any cargo downloads a crate without its
 # dependencies. It then fails, as this crate has no program. Before 1.68, the small index was a preview.
 download() {
-    command -v cargo >/dev/null || "$ROOT/scripts/install-packages.sh" cargo
     say "Downloading $CRATE $VERSION"
     local settings=${CARGO_HOME:-$HOME/.cargo}/config.toml
     rm -rf "$work"
     mkdir -p "$work"
+    command -v cargo >/dev/null || borrow_cargo
     # It may name a mirror.
     [[ ! -f $settings ]] || ln -s "$settings" "$work/"
     CARGO_HOME=$work RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_SPARSE_REGISTRY=true \

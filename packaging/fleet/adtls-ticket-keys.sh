@@ -7,11 +7,12 @@ KEY_SIZE=80
 usage() {
     cat <<TEXT
 usage: adtls-ticket-keys init|rotate DIRECTORY
+       adtls-ticket-keys push DIRECTORY NODE...
 
   init    make the keys "previous", "current" and "next"
   rotate  drop previous; current becomes previous, next becomes current, and next is new
-
-Copy DIRECTORY to every node afterwards, and reload each.
+  push    copy DIRECTORY to each NODE with rsync and ssh, and have its daemon read the keys;
+          "localhost" is this machine
 TEXT
 }
 
@@ -56,11 +57,39 @@ rotate() {
     put /dev/urandom next
 }
 
+push_to() {
+    reload='unbound-adtls-control adtls_reload_keys'
+    if [ "$1" = localhost ]; then
+        $reload
+        return
+    fi
+    ssh='ssh -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10'
+    # All keys have one size, so rsync must not judge by size and time.
+    rsync --archive --ignore-times --rsh="$ssh" -- ./ "$1:$place/" && $ssh -- "$1" "$reload"
+}
+
+# A node that is down does not keep the others from their keys.
+push() {
+    enter
+    [ -f current ] || die "$directory/current is missing; use init"
+    place=$(pwd -L)
+    failed=
+    for node; do
+        reply=$(push_to "$node" 2>&1) || failed="$failed $node"
+        printf '%s: %s\n' "$node" "$reply"
+    done
+    [ -z "$failed" ] || die "these still use their old keys:$failed"
+}
+
 umask 027
 directory=${2:-}
 case "$#:${1:-}" in
 2:init) init ;;
 2:rotate) rotate ;;
+[3-9]:push | [1-9][0-9]*:push)
+    shift 2
+    push "$@"
+    ;;
 1:-h | 1:--help) usage ;;
 *)
     usage >&2

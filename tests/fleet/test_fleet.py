@@ -45,7 +45,7 @@ def test_a_ticket_from_one_resumes_on_the_other_at_any_level(fleet, tmp_path):
     assert visit(balancer, one, "-tls1_2", "-sess_in", ticket).resumed
 
 
-@pytest.mark.parametrize("how", ["fast_reload", "reload"])
+@pytest.mark.parametrize("how", ["adtls_reload_keys", "fast_reload", "reload"])
 def test_tickets_outlive_one_rotation_and_not_two(fleet, keys, tmp_path, how):
     balancer, one, two = fleet()
     old, new = tmp_path / "old", tmp_path / "new"

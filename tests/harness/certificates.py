@@ -24,6 +24,10 @@ class Pair:
     pem: Path
 
 
+def _alternative(name):
+    return x509.DNSName(name) if isinstance(name, str) else x509.IPAddress(name)
+
+
 class Certificates:
     def __init__(self, directory):
         self.directory = directory
@@ -39,7 +43,7 @@ class Certificates:
             subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
         )
         if names:
-            alternatives = x509.SubjectAlternativeName([x509.DNSName(name) for name in names])
+            alternatives = x509.SubjectAlternativeName(map(_alternative, names))
             builder = builder.add_extension(alternatives, critical=False)
         self.made += 1
         pair = Pair(self.directory / f"{self.made}.key", self.directory / f"{self.made}.pem")

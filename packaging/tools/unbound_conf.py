@@ -1,0 +1,116 @@
+"""Reads a configuration of Unbound with its includes, and keeps its text as it was written."""
+
+import glob
+import os
+import re
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+CLAUSES = {
+    *("server", "remote-control", "forward-zone", "stub-zone", "auth-zone", "rpz", "view"),
+    *("dnstap", "cachedb", "python", "dynlib", "dnscrypt", "ipset"),
+}
+INCLUDES = {"include", "include-toplevel"}
+
+_VALUE = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[^\s"']+"""
+_GAP = r"(?:\s|#[^\n]*\n)*"
+_PIECE = re.compile(
+    rf"\s+|#[^\n]*|(?P<clause>{'|'.join(CLAUSES)}):"
+    # An IPv6 address, as a second value, can look like an option.
+    rf"|(?![0-9a-f]+:)(?P<option>[a-z][a-z0-9-]*):{_GAP}(?P<value>{_VALUE})|{_VALUE}|."
+)
+
+
+class ToolError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Piece:
+    """An option with its first value, the start of a clause, or what lies between them."""
+
+    text: str
+    clause: str = ""
+    option: str = ""
+    value: str = ""
+
+    def with_value(self, value):
+        return replace(self, text=f'{self.option}: "{value}"', value=str(value))
+
+
+def text_of(pieces):
+    return "".join(piece.text for piece in pieces)
+
+
+def values(pieces, option):
+    return [piece.value for piece in pieces if piece.option == option]
+
+
+def write(file, pieces):
+    """For its owner and its group alone, as a configuration can hold secrets."""
+    file.touch(0o640, exist_ok=False)
+    file.chmod(0o640)
+    file.write_text(text_of(pieces), "utf-8", "surrogateescape")
+
+
+class Reader:
+    """Puts each included file in its include's place, unless `stays_included(pattern, pieces)`."""
+
+    def __init__(self, directory, stays_included=lambda *_: False):
+        self.directory = directory
+        self.stays_included = stays_included
+        self.clause = ""
+
+    def read(self, file, parents=()):
+        if file.resolve() in parents:
+            raise ToolError(f"{file} includes itself")
+        pieces = [Piece(f"\n# From {file}\n", self.clause)]
+        for match in _PIECE.finditer(file.read_text("utf-8", "surrogateescape") + "\n"):
+            self.clause = match["clause"] or self.clause
+            value = match["value"] or ""
+            value = value[1:-1] if value.startswith(("'", '"')) else value
+            piece = Piece(match[0], self.clause, match["option"] or "", value)
+            # Unbound goes there at once, and finds later includes from there.
+            if piece.option == "directory" and (self.directory / value).is_dir():
+                self.directory /= value
+            if piece.option in INCLUDES:
+                pieces += self._include(piece, (*parents, file.resolve()))
+            else:
+                pieces.append(piece)
+        return pieces
+
+    def _include(self, piece, parents):
+        pattern = self.directory / os.path.expanduser(piece.value)  # noqa: PTH111
+        pieces = [found for file in matches(pattern) for found in self.read(file, parents)]
+        return [piece.with_value(pattern)] if self.stays_included(pattern, pieces) else pieces
+
+
+def matches(pattern):
+    """As Unbound's glob, which knows braces, and sorts in the C locale."""
+    pattern = str(pattern)
+    if not re.search(r"[*?[{]", pattern):
+        return [Path(pattern)]
+    if braces := re.search(r"\{([^{}]*)\}", pattern):
+        choices = (pattern.replace(braces[0], word, 1) for word in braces[1].split(","))
+        return [file for choice in choices for file in matches(choice) if file.exists()]
+    return [Path(name) for name in sorted(glob.glob(pattern), key=os.fsencode)]  # noqa: PTH207
+
+
+def run(*command, **settings):
+    """Standard error is kept apart, and programs are also looked for in /usr/sbin."""
+    environment = {**os.environ, "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"}
+    return subprocess.run(
+        [str(word) for word in command],
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **settings},
+        env=environment,
+        errors="replace",
+    )
+
+
+def must(*command, **settings):
+    done = run(*command, **settings)
+    if done.returncode:
+        said = f"{done.stdout or ''}{done.stderr or ''}".strip()
+        raise ToolError(f"`{' '.join(done.args)}` failed" + (f":\n{said}" if said else ""))
+    return done.stdout
