@@ -6,7 +6,8 @@ adtls_objects = $(patsubst %.c,adtls-%.lo,$(subst /,-,$(1)))
 # Everything that reads a configuration; then what unbound-checkconf and the daemon add to that.
 ADTLS_COMMON_SRC := $(call adtls_sources,base/*.c options/*.c level/rules.c tls/suites.c \
 	unbound/adapter/config.c unbound/*/absent.c)
-ADTLS_KEYS_SRC := $(filter-out $(ADTLS_COMMON_SRC),$(call adtls_sources,tls/*.c))
+ADTLS_KEYS_SRC := $(filter-out $(ADTLS_COMMON_SRC),$(call adtls_sources,tls/*.c \
+	unbound/adapter/settings.c))
 ADTLS_CHECKCONF_SRC := unbound/adapter/checkconf.c
 ADTLS_DAEMON_SRC := $(filter-out $(ADTLS_COMMON_SRC) $(ADTLS_CHECKCONF_SRC), \
 	$(call adtls_sources,admission/*.c host/*.c level/*.c operator/*.c stream/*.c tls/*.c unbound/*/*.c topdomains/*.c))

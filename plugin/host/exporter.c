@@ -36,6 +36,7 @@ void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_sha
     COPY_SECTION(snapshot, shared, settings);
     COPY_SECTION(snapshot, shared, reading);
     COPY_SECTION(snapshot, shared, flooded);
+    COPY_SECTION(snapshot, shared, renewal);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)
         snapshot->counters[counter] = adtls_total(shared, counter);
     for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)

@@ -80,7 +80,9 @@
     X(ANSWER_NXDOMAIN, "answers.nxdomain", "answers with NXDOMAIN") \
     X(ANSWER_NOTIMP, "answers.notimp", "answers with NOTIMP") \
     X(ANSWER_REFUSED, "answers.refused", "answers with REFUSED") \
-    X(ANSWER_OTHER, "answers.other", "answers with another rcode")
+    X(ANSWER_OTHER, "answers.other", "answers with another rcode") \
+    X(RELOADS_APPLIED, "reloads.applied", "reloads and renewals of keys that were applied") \
+    X(RELOADS_FAILED, "reloads.failed", "reloads and renewals of keys that failed, even in part")
 
 /* clang-format on */
 

@@ -59,6 +59,12 @@ struct adtls_state {
     uint64_t workers;
 };
 
+/* What the reloads have left in force. */
+struct adtls_renewal {
+    uint64_t last_reload_failed;
+    uint64_t first_expires, second_expires; /* Unix seconds; 0 without that certificate */
+};
+
 /* Written by its worker alone, and a cache line apart from the others. */
 struct adtls_worker_figures {
     _Alignas(64) adtls_word run; /* 0 while stopped; another value after each reload */
@@ -89,6 +95,7 @@ struct adtls_shared {
     adtls_word flooded[ADTLS_SECTION_WORDS(struct adtls_flooded)]; /* by one worker at a time */
     adtls_word draining;                                           /* by worker 0 */
     struct adtls_worker_histograms histograms[ADTLS_MAX_WORKERS];
+    adtls_word renewal[ADTLS_SECTION_WORDS(struct adtls_renewal)]; /* by worker 0 */
 };
 
 static inline bool adtls_shared_is_valid(const struct adtls_shared *shared)

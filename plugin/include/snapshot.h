@@ -27,6 +27,7 @@ struct adtls_snapshot {
     char tls_library[16], tls_library_version[32];
     uint64_t draining;
     struct adtls_histogram histograms[ADTLS_HISTOGRAM_ROOM]; /* summed over the workers */
+    struct adtls_renewal renewal;
 };
 
 #define ADTLS_SMALLEST_SNAPSHOT offsetof(struct adtls_snapshot, tls_library)

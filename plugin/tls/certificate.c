@@ -6,6 +6,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <string.h>
+#include <time.h>
 
 #include "tls/library.h"
 
@@ -50,7 +51,7 @@ bool adtls_certificate_load(struct adtls_certificate *certificate, const char *p
 {
     *certificate = (struct adtls_certificate){0};
     bool sound = read_file(certificate, pem_path, "a whole certificate chain", read_chain, error);
-    if (sound && key_path)
+    if (sound)
         sound = read_file(certificate, key_path, "an unencrypted private key", read_key, error) &&
                 (X509_check_private_key(certificate->leaf, certificate->key) == 1 ||
                  adtls_fail(error, "the key in %s does not match the certificate in %s", key_path,
@@ -150,6 +151,15 @@ bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_erro
     sk_OPENSSL_STRING_pop_free(first_names, free_name);
     sk_OPENSSL_STRING_pop_free(second_names, free_name);
     return same;
+}
+
+uint64_t adtls_certificate_expiry(const X509 *leaf)
+{
+    struct tm utc = {0};
+    if (!leaf || !ASN1_TIME_to_tm(X509_get0_notAfter(leaf), &utc))
+        return 0;
+    time_t seconds = timegm(&utc);
+    return seconds > 0 ? (uint64_t)seconds : 1;
 }
 
 struct adtls_certificate adtls_certificate_share(const struct adtls_certificate *certificate)

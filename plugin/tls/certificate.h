@@ -1,4 +1,4 @@
-/* Loading and checking the second certificate. */
+/* Loading and checking certificates. */
 #pragma once
 
 #include <openssl/x509.h>
@@ -11,11 +11,13 @@ struct adtls_certificate {
     EVP_PKEY *key;
 };
 
-/* Reads leaf and chain, and with a `key_path` also the key, which must be the leaf's. */
+/* Reads leaf, chain and the key, which must be the leaf's. */
 bool adtls_certificate_load(struct adtls_certificate *certificate, const char *pem_path,
                             const char *key_path, struct adtls_error *error);
 /* Whether `second` can stand in for `first`: the same names, and another type of key. */
 bool adtls_certificate_can_stand_in(X509 *first, X509 *second, struct adtls_error *error);
+/* In Unix seconds. 0 for NULL. */
+uint64_t adtls_certificate_expiry(const X509 *leaf);
 
 struct adtls_certificate adtls_certificate_share(const struct adtls_certificate *certificate);
 void adtls_certificate_clear(struct adtls_certificate *certificate);

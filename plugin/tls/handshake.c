@@ -38,8 +38,8 @@ bool adtls_handshake_steer(struct adtls_handshake_step *step, const struct adtls
 struct adtls_ticket_use adtls_handshake_ticket_key(const SSL *ssl, const uint8_t *name)
 {
     const struct adtls_handshake_step *step = adtls_handshake_step_of(ssl);
-    /* With fast_reload +p, the callback can be there a moment before the worker has the keys. */
-    bool has_keys = step && adtls_tls_service_tickets(step->service)->count > 0;
+    /* After a rotation or fast_reload +p, a worker may meet a key a moment before it has it. */
+    bool has_keys = step && adtls_ticket_key_named(adtls_tls_service_tickets(step->service), name);
     struct adtls_tls_service *newest = has_keys ? NULL : adtls_tls_service_newest();
     const struct adtls_tls_service *service = has_keys ? step->service : newest;
     const struct adtls_ticket_keys *keys = adtls_tls_service_tickets(service);

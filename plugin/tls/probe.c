@@ -3,6 +3,8 @@
 #include <openssl/err.h>
 
 #include "base/common.h"
+#include "tls/library.h"
+#include "tls/steering.h"
 
 struct builder {
     uint8_t bytes[256];
@@ -119,4 +121,22 @@ struct adtls_accepted_groups adtls_probe_groups(SSL_CTX *context)
                 untried[i] = untried[left - 1];
     }
     return accepted;
+}
+
+unsigned adtls_probe_suites(SSL_CTX *context)
+{
+    SSL *server = SSL_new(context);
+    unsigned allowed = 0;
+    if (server && adtls_server_allows_tls13(server)) {
+        const STACK_OF(SSL_CIPHER) *suites = SSL_get_ciphers(server);
+        for (int i = 0; i < (int)sk_SSL_CIPHER_num(suites); i++) {
+            const SSL_CIPHER *each = sk_SSL_CIPHER_value(suites, i);
+            enum adtls_suite suite = adtls_suite_of(SSL_CIPHER_get_protocol_id(each));
+            if (suite != ADTLS_OTHER_SUITE && adtls_library_allows_suite(server, each))
+                allowed |= 1U << suite;
+        }
+    }
+    SSL_free(server);
+    ERR_clear_error();
+    return allowed;
 }

@@ -9,3 +9,6 @@
  * key share, so the server names its favourite in a HelloRetryRequest and does no public-key work.
  */
 struct adtls_accepted_groups adtls_probe_groups(SSL_CTX *context);
+
+/* Bit (1 << suite) for each of the ladder's suites that the context may agree on. */
+unsigned adtls_probe_suites(SSL_CTX *context);

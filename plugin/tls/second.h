@@ -11,7 +11,3 @@ struct adtls_certificate;
 bool adtls_second_certificate_load(const struct adtls_options *options,
                                    const struct adtls_path_context *paths, struct x509_st *first,
                                    struct adtls_certificate *second, struct adtls_error *error);
-/* For unbound-checkconf, which has loaded neither. `first_pem` may be NULL or empty. */
-bool adtls_second_certificate_check(const struct adtls_options *options,
-                                    const struct adtls_path_context *paths, const char *first_pem,
-                                    struct adtls_error *error);

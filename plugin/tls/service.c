@@ -15,18 +15,22 @@ struct adtls_tls_service {
     atomic_uint references;
     struct adtls_steering steering;
     struct adtls_ticket_keys tickets;
-    bool renews_tickets, is_lean;
+    struct {
+        bool renews_tickets, is_lean, has_context;
+        unsigned allowed_suites;
+        uint64_t first_expires, second_expires;
+    } facts;
 };
 
 static pthread_mutex_t newest_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct adtls_tls_service *newest;
 
-static void log_with_outcome(const struct adtls_tls_inputs *inputs, const char *option,
-                             const struct adtls_error *cause, const char *outcome)
+static void report(const struct adtls_tls_inputs *inputs, const char *option,
+                   const struct adtls_error *cause, const char *outcome)
 {
     struct adtls_error line;
     adtls_fail(&line, "%s%s; %s", option, cause->text, outcome);
-    inputs->log_error(line.text);
+    inputs->report(inputs->reporter, line.text);
 }
 
 static bool meets_security_level(const struct adtls_certificate *second, SSL_CTX *context)
@@ -55,18 +59,19 @@ static bool load_second_certificate(struct adtls_steering *steering,
     X509 *first = context ? SSL_CTX_get0_certificate(context) : NULL;
     if (!adtls_second_certificate_load(inputs->options, &inputs->paths, first, &steering->second,
                                        error)) {
-        if (inputs->starting)
+        if (inputs->is_strict)
             return false;
         if (before && still_fits(&before->steering.second, first))
             steering->second = adtls_certificate_share(&before->steering.second);
-        log_with_outcome(inputs, "", error,
-                         steering->second.leaf ? "the old second certificate stays"
-                                               : "going on with one certificate");
+        report(inputs, "", error,
+               steering->second.leaf ? "the old second certificate stays"
+                                     : "going on with one certificate");
     }
     if (!steering->second.leaf)
         return true;
     if (!meets_security_level(&steering->second, context)) {
-        inputs->log_error(
+        inputs->report(
+            inputs->reporter,
             "adtls-second-pem is left out: it is below the security level of tls-ciphers");
         adtls_certificate_clear(&steering->second);
         return true;
@@ -78,24 +83,26 @@ static bool load_second_certificate(struct adtls_steering *steering,
     return true;
 }
 
-/* False if out of memory. */
 static bool load_ticket_keys(struct adtls_ticket_keys *keys, const struct adtls_tls_inputs *inputs,
-                             const struct adtls_ticket_keys *before)
+                             const struct adtls_ticket_keys *before, struct adtls_error *error)
 {
     for (size_t i = 0; i < inputs->ticket_file_count; i++) {
         char path[PATH_MAX];
-        struct adtls_error error;
+        struct adtls_error cause;
         adtls_locate(&inputs->paths, inputs->ticket_files[i], path, sizeof path);
-        if (adtls_ticket_keys_read(keys, path, &error))
+        if (adtls_ticket_keys_read(keys, path, &cause))
             continue;
-        log_with_outcome(inputs, "tls-session-ticket-keys: ", &error,
-                         before->count ? "the old keys stay" : "going on with a random key");
+        if (inputs->is_strict)
+            return adtls_fail(error, "tls-session-ticket-keys: %s", cause.text);
+        report(inputs, "tls-session-ticket-keys: ", &cause,
+               before->count ? "the old keys stay" : "going on with a random key");
         adtls_ticket_keys_clear(keys);
         if (!adtls_ticket_keys_copy(keys, before))
-            return false;
+            return adtls_fail(error, "adtls: out of memory");
         break;
     }
-    return keys->count > 0 || adtls_ticket_keys_generate(keys, before, inputs->now_ns);
+    return keys->count > 0 || adtls_ticket_keys_generate(keys, before, inputs->now_ns) ||
+           adtls_fail(error, "adtls: out of memory");
 }
 
 static bool fill(struct adtls_tls_service *service, const struct adtls_tls_inputs *inputs,
@@ -109,18 +116,22 @@ static bool fill(struct adtls_tls_service *service, const struct adtls_tls_input
     if (options->enable && inputs->context) {
         service->steering.groups = adtls_probe_groups(inputs->context);
         adtls_library_add_groups(&service->steering.groups);
+        service->facts.has_context = true;
+        service->facts.allowed_suites = adtls_probe_suites(inputs->context);
+        service->facts.first_expires =
+            adtls_certificate_expiry(SSL_CTX_get0_certificate(inputs->context));
     }
     if (options->enable && options->second_pem[0] &&
         !load_second_certificate(&service->steering, inputs, before, error))
         return false;
+    service->facts.second_expires = adtls_certificate_expiry(service->steering.second.leaf);
 
-    service->renews_tickets = adtls_applies(options, options->tickets);
-    service->is_lean = adtls_applies(options, options->lean_handshake);
+    service->facts.renews_tickets = adtls_applies(options, options->tickets);
+    service->facts.is_lean = adtls_applies(options, options->lean_handshake);
     /* Once our callback is in a context it stays there, and so it goes on needing keys. */
     const struct adtls_ticket_keys *old_keys = before ? &before->tickets : &no_keys;
-    bool keeps_tickets = old_keys->count || (service->renews_tickets && inputs->context);
-    return !keeps_tickets || load_ticket_keys(&service->tickets, inputs, old_keys) ||
-           adtls_fail(error, "adtls: out of memory");
+    bool keeps_tickets = old_keys->count || (service->facts.renews_tickets && inputs->context);
+    return !keeps_tickets || load_ticket_keys(&service->tickets, inputs, old_keys, error);
 }
 
 struct adtls_tls_service *adtls_tls_service_create(const struct adtls_tls_inputs *inputs,
@@ -134,6 +145,28 @@ struct adtls_tls_service *adtls_tls_service_create(const struct adtls_tls_inputs
     }
     atomic_init(&service->references, 1);
     if (fill(service, inputs, before, error))
+        return service;
+    adtls_tls_service_release(service);
+    return NULL;
+}
+
+bool adtls_tls_service_is_due(const struct adtls_tls_service *service, uint64_t now_ns)
+{
+    return adtls_ticket_keys_are_due(&service->tickets, now_ns);
+}
+
+struct adtls_tls_service *adtls_tls_service_rotate(const struct adtls_tls_service *before,
+                                                   uint64_t now_ns)
+{
+    struct adtls_tls_service *service = calloc(1, sizeof *service);
+    if (!service)
+        return NULL;
+    atomic_init(&service->references, 1);
+    service->facts = before->facts;
+    service->steering = before->steering;
+    service->steering.second = adtls_certificate_share(&before->steering.second);
+    if (service->steering.second.leaf == before->steering.second.leaf &&
+        adtls_ticket_keys_generate(&service->tickets, &before->tickets, now_ns))
         return service;
     adtls_tls_service_release(service);
     return NULL;
@@ -176,7 +209,11 @@ struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_servic
 {
     const struct adtls_steering *steering = &service->steering;
     struct adtls_tls_summary summary = {
-        .is_lean = service->is_lean,
+        .is_lean = service->facts.is_lean,
+        .has_context = service->facts.has_context,
+        .allowed_suites = service->facts.allowed_suites,
+        .first_expires = service->facts.first_expires,
+        .second_expires = service->facts.second_expires,
         .groups = &steering->groups,
         .second_key_type =
             steering->second.leaf ? adtls_library_key_type(steering->second.key) : NULL,
@@ -184,7 +221,8 @@ struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_servic
         .ticket_keys = service->tickets.count,
     };
     for (enum adtls_level level = 0; level < ADTLS_LEVELS; level++)
-        summary.suites[level] = steering->suites[level].suites[0];
+        summary.suites[level] =
+            adtls_suite_choose(&steering->suites[level], summary.allowed_suites, 0);
     return summary;
 }
 
@@ -200,5 +238,5 @@ const struct adtls_ticket_keys *adtls_tls_service_tickets(const struct adtls_tls
 
 bool adtls_tls_service_renews_tickets(const struct adtls_tls_service *service)
 {
-    return service->renews_tickets;
+    return service->facts.renews_tickets;
 }

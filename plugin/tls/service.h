@@ -19,17 +19,23 @@ struct adtls_tls_inputs {
     const char **ticket_files;
     size_t ticket_file_count;
     uint64_t now_ns;
-    bool starting;
-    void (*log_error)(const char *text);
+    bool is_strict;
+    void (*report)(const void *reporter, const char *problem);
+    const void *reporter;
 };
 
 /*
- * At start-up, a second certificate that cannot be used is an error. On a reload, unreadable keys
- * are logged, and those of `before`, which may be NULL, stay.
+ * If `is_strict`, a file that cannot be used is an error. Otherwise it is reported, and the keys of
+ * `before`, which may be NULL, stay.
  */
 struct adtls_tls_service *adtls_tls_service_create(const struct adtls_tls_inputs *inputs,
                                                    const struct adtls_tls_service *before,
                                                    struct adtls_error *error);
+/* Whether the ticket key is a random one that has sealed for long enough. */
+bool adtls_tls_service_is_due(const struct adtls_tls_service *service, uint64_t now_ns);
+/* A copy with the next random key. NULL if out of memory. */
+struct adtls_tls_service *adtls_tls_service_rotate(const struct adtls_tls_service *before,
+                                                   uint64_t now_ns);
 void adtls_tls_service_release(struct adtls_tls_service *service);
 
 /* The newest service seals the tickets of handshakes that Unbound drives itself. May be NULL. */
@@ -39,7 +45,10 @@ struct adtls_tls_service *adtls_tls_service_newest(void);
 
 struct adtls_tls_summary {
     bool is_lean;
-    enum adtls_suite suites[ADTLS_LEVELS]; /* each level's first choice */
+    bool has_context;
+    unsigned allowed_suites;                /* as from adtls_probe_suites */
+    enum adtls_suite suites[ADTLS_LEVELS];  /* each level's first choice among those, if any */
+    uint64_t first_expires, second_expires; /* Unix seconds; 0 without that certificate */
     const struct adtls_accepted_groups *groups;
     const char *second_key_type; /* NULL without a second certificate */
     bool second_is_cheaper;

@@ -2,7 +2,7 @@
 
 #include "tls/library.h"
 
-static bool server_allows_tls13(SSL *ssl)
+bool adtls_server_allows_tls13(SSL *ssl)
 {
     long highest = SSL_get_max_proto_version(ssl);
     return !(SSL_get_options(ssl) & SSL_OP_NO_TLSv1_3) && (!highest || highest >= TLS1_3_VERSION);
@@ -10,12 +10,12 @@ static bool server_allows_tls13(SSL *ssl)
 
 bool adtls_will_speak_tls13(const struct adtls_hello *hello, SSL *ssl)
 {
-    return hello->offers_tls13 && server_allows_tls13(ssl);
+    return hello->offers_tls13 && adtls_server_allows_tls13(ssl);
 }
 
 bool adtls_unfit_for_tls13(const struct adtls_steering *steering, SSL *ssl)
 {
-    return steering->groups.count == 0 && server_allows_tls13(ssl);
+    return steering->groups.count == 0 && adtls_server_allows_tls13(ssl);
 }
 
 static struct adtls_verdict for_client(const struct adtls_options *options,

@@ -15,6 +15,7 @@ struct adtls_steering {
     bool second_is_cheaper;
 };
 
+bool adtls_server_allows_tls13(SSL *ssl);
 /* TLS 1.3 is allowed, yet the probe for groups failed, as it does with a Brainpool key. */
 bool adtls_unfit_for_tls13(const struct adtls_steering *steering, SSL *ssl);
 bool adtls_will_speak_tls13(const struct adtls_hello *hello, SSL *ssl);

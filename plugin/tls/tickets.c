@@ -7,8 +7,9 @@
 
 #include "base/clock.h"
 
-/* A key that has not sealed for so long opens nothing live. */
-#define TICKET_LIFETIME_NS (ADTLS_TICKET_SECONDS * ADTLS_SECOND)
+/* A key that has not sealed for so long opens nothing live. The extra minute is for a worker that
+ * is late to take up the next one. */
+#define ROTATION_NS ((ADTLS_TICKET_SECONDS + 60) * ADTLS_SECOND)
 
 static bool add(struct adtls_ticket_keys *keys, const struct adtls_ticket_key *key)
 {
@@ -50,10 +51,15 @@ bool adtls_ticket_keys_copy(struct adtls_ticket_keys *keys, const struct adtls_t
     return true;
 }
 
+bool adtls_ticket_keys_are_due(const struct adtls_ticket_keys *keys, uint64_t now_ns)
+{
+    return keys->generated_ns && adtls_elapsed(keys->generated_ns, now_ns) >= ROTATION_NS;
+}
+
 bool adtls_ticket_keys_generate(struct adtls_ticket_keys *keys,
                                 const struct adtls_ticket_keys *before, uint64_t now_ns)
 {
-    if (before->generated_ns && now_ns - before->generated_ns < TICKET_LIFETIME_NS)
+    if (before->generated_ns && !adtls_ticket_keys_are_due(before, now_ns))
         return adtls_ticket_keys_copy(keys, before);
     struct adtls_ticket_key key;
     bool made = RAND_priv_bytes((unsigned char *)&key, sizeof key) == 1 && add(keys, &key) &&

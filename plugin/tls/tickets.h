@@ -21,6 +21,8 @@ struct adtls_ticket_keys {
 
 bool adtls_ticket_keys_read(struct adtls_ticket_keys *keys, const char *path,
                             struct adtls_error *error);
+/* Whether they are random, and it is time for the next. */
+bool adtls_ticket_keys_are_due(const struct adtls_ticket_keys *keys, uint64_t now_ns);
 /* Random keys. Those made before go on working, so that a reload voids no live ticket. */
 bool adtls_ticket_keys_generate(struct adtls_ticket_keys *keys,
                                 const struct adtls_ticket_keys *before, uint64_t now_ns);

@@ -14,6 +14,7 @@
     X(unexempt, "NETBLOCK", "lift an exemption") \
     X(zone, "ZONE protect|exempt|auto [SECONDS]", "throttle a zone, or never") \
     X(drain, "[SECONDS|off]", "take no newcomers, and let clients go") \
-    X(zones, "", "list the zones with the most failed lookups")
+    X(zones, "", "list the zones with the most failed lookups") \
+    X(reload_keys, "", "renew the certificates and ticket keys alone")
 
 /* clang-format on */

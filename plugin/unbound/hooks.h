@@ -51,7 +51,17 @@ void adtls_hook_setup(struct daemon *daemon);
 /* Before the workers start, and when fast_reload has swapped the configuration. */
 void adtls_hook_configure(struct daemon *daemon);
 int adtls_hook_has_ticket_keys(void);
+/* On the main thread, at the end of start-up and of every reload. */
+void adtls_hook_reloaded(int applied);
 void adtls_hook_shutdown(void);
+
+/* Whether the command just handled asks for new keys. The rest run on fast_reload's thread. */
+int adtls_hook_keys_requested(void);
+/* These two return 0 for a bad file, which daemon_reload_problem is told of. */
+int adtls_hook_check_keys(struct daemon *daemon);
+int adtls_hook_prepare_keys(struct daemon *daemon, void *dot_context);
+/* While the workers are paused, and the new contexts are the daemon's. */
+void adtls_hook_commit_keys(struct daemon *daemon);
 
 /* On the worker's thread: as it starts and after fast_reload, and when its loop has ended. */
 void adtls_hook_worker_configure(struct worker *worker);

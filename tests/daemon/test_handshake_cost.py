@@ -119,7 +119,7 @@ def test_a_reload_takes_a_renewed_second_pair_and_keeps_the_old_over_a_bad_one(
     resolver.reload(how)
     assert "renewed" in s_client(resolver).output
     wrong_key(resolver, certificates)
-    resolver.reload(how)
+    assert "the old second certificate stays" in resolver.fail_to_reload(how)
     assert "the old second certificate stays" in resolver.log
     handshake = s_client(resolver)
     assert ("renewed" in handshake.output, handshake.answered) == (True, True)
@@ -273,7 +273,7 @@ def test_a_reload_rotates_ticket_keys_and_keeps_them_over_a_bad_file(
     s_client(resolver, "-sess_out", ticket)
     new.write_bytes(b"short")
     resolver.install(certificates.fresh("p256"), "first")
-    resolver.reload(how)
+    assert "reloaded only in part" in resolver.fail_to_reload(how)
     assert "has 5 bytes, and needs 80; the old keys stay" in resolver.log
     assert resumes(resolver, ticket)
 

@@ -27,7 +27,7 @@ def test_after_a_new_name_the_first_serves_alone_until_the_pair_matches(
     assert s_client(resolver).signature == "ECDSA"
     first, second = (certificates.fresh(kind, NEW_NAMES) for kind in ("rsa2048", "p256"))
     resolver.install(first, "first")
-    resolver.reload(how)
+    resolver.fail_to_reload(how)
     assert "only tls-service-pem has 'new.test'; going on with one certificate" in resolver.log
     assert signature_for(resolver, "new.test", first) == "RSA"
     kdig(resolver, "+https", f"+tls-ca={first.pem}", "+tls-hostname=new.test")
@@ -42,7 +42,7 @@ def test_the_renewed_first_serves_where_the_second_never_does(with_second, certi
     resolver = with_second(MODES[mode]).start()
     first = certificates.fresh("rsa2048", NEW_NAMES)
     resolver.install(first, "first")
-    resolver.reload(how)
+    assert (resolver.command(how) == "ok\n") == (mode == "off")
     assert signature_for(resolver, "new.test", first) == "RSA"
 
 
@@ -51,7 +51,7 @@ def test_the_old_second_does_not_displace_a_first_of_its_own_type(with_second, c
     resolver = with_second().start()
     first = certificates.fresh("p256")
     resolver.install(first, "first")
-    resolver.reload(how)
+    resolver.fail_to_reload(how)
     assert "going on with one certificate" in resolver.log
     assert signature_for(resolver, NAME, first) == "ECDSA"
 
@@ -60,5 +60,5 @@ def test_the_old_second_does_not_displace_a_first_of_its_own_type(with_second, c
 def test_the_old_second_stays_when_only_its_file_has_a_new_name(with_second, certificates, how):
     resolver = with_second().start()
     resolver.install(certificates.fresh("p256", NEW_NAMES), "second")
-    resolver.reload(how)
+    resolver.fail_to_reload(how)
     assert signature_for(resolver, NAME, certificates.pair("p256")) == "ECDSA"

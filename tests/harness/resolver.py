@@ -180,8 +180,15 @@ class Resolver:
     def reload(self, how):
         starts = self.log.count("start of service")
         assert self.command(how).endswith("ok\n"), self.log
+        # Stock says ok first.
         if how == "reload":
             wait_for(lambda: self.log.count("start of service") > starts, "the reload")
+
+    def fail_to_reload(self, *words):
+        """Returns what unbound-control said."""
+        result = self.control(*" ".join(words).split())
+        assert result.returncode == 1, result.stdout
+        return result.stdout
 
     @contextlib.contextmanager
     def stopped(self):

@@ -42,6 +42,7 @@ void adtls_hook_config_parsed(void)
         adtls_options_check(cfg_parser->cfg->adtls, cfg_parser->cfg->num_threads, &error))
         return;
     fprintf(stderr, "%s\n", error.text);
+    snprintf(cfg_parser->first_error, sizeof cfg_parser->first_error, "%.500s", error.text);
     cfg_parser->errors++;
 }
 

@@ -32,22 +32,10 @@ bool adtls_config_has_chroot(const struct config_file *cfg)
     return cfg->chrootdir && cfg->chrootdir[0];
 }
 
-const char **adtls_config_ticket_files(const struct config_file *cfg, size_t *count)
-{
-    const struct config_strlist *first = cfg->tls_session_ticket_keys.first, *file;
-    *count = 0;
-    for (file = first; file && file->str[0]; file = file->next)
-        ++*count;
-    const char **files = calloc(*count + 1, sizeof *files);
-    file = first;
-    for (size_t i = 0; files && i < *count; i++, file = file->next)
-        files[i] = file->str;
-    return files;
-}
-
-struct adtls_daemon adtls_daemon_of(const struct daemon *daemon)
+struct adtls_daemon adtls_daemon_of(struct daemon *daemon)
 {
     return (struct adtls_daemon){
+        .unbound = daemon,
         .cfg = daemon->cfg,
         .options = daemon->cfg->adtls,
         .chroot = daemon->chroot,
@@ -56,6 +44,21 @@ struct adtls_daemon adtls_daemon_of(const struct daemon *daemon)
         .group = cfg_gid,
         .in_fast_reload = daemon->fast_reload_thread != NULL,
     };
+}
+
+void adtls_daemon_report(const struct adtls_daemon *daemon, const char *problem)
+{
+    daemon_reload_problem(daemon->unbound, problem);
+}
+
+bool adtls_daemon_has_problem(const struct adtls_daemon *daemon)
+{
+    return daemon->unbound->reload_problem[0] != '\0';
+}
+
+bool adtls_is_in_fast_reload(const struct worker *worker)
+{
+    return worker->daemon->fast_reload_thread != NULL;
 }
 
 size_t adtls_thread_number(const struct worker *worker)

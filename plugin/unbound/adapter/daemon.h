@@ -19,10 +19,9 @@ size_t adtls_config_threads(const struct config_file *cfg);
 /* How many descriptors each thread may need for Unbound's own work. */
 size_t adtls_config_descriptors(const struct config_file *cfg);
 bool adtls_config_has_chroot(const struct config_file *cfg);
-/* The caller frees the array. NULL if out of memory. */
-const char **adtls_config_ticket_files(const struct config_file *cfg, size_t *count);
 
 struct adtls_daemon {
+    struct daemon *unbound;
     const struct config_file *cfg;
     struct adtls_options *options;
     const char *chroot; /* once the process is inside it, or NULL */
@@ -31,7 +30,12 @@ struct adtls_daemon {
     bool in_fast_reload;
 };
 
-struct adtls_daemon adtls_daemon_of(const struct daemon *daemon);
+struct adtls_daemon adtls_daemon_of(struct daemon *daemon);
+/* The caller of the reload in progress gets this as an error. */
+void adtls_daemon_report(const struct adtls_daemon *daemon, const char *problem);
+bool adtls_daemon_has_problem(const struct adtls_daemon *daemon);
+/* For worker 0. */
+bool adtls_is_in_fast_reload(const struct worker *worker);
 
 /* What stays the same for as long as a worker runs. */
 struct adtls_thread {

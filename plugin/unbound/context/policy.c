@@ -8,6 +8,7 @@
 #include "util/log.h"
 
 #include "base/clock.h"
+#include "unbound/adapter/settings.h"
 
 #define RESERVED_DESCRIPTORS 32
 #define SMALLEST_WAITING_ROOM 128
@@ -45,49 +46,72 @@ static void budget_descriptors(struct adtls_policy *policy, const struct config_
         (limit.rlim_cur < INT_MAX ? (int)limit.rlim_cur : INT_MAX) - RESERVED_DESCRIPTORS;
 }
 
-static void log_error(const char *text)
+static void report(const void *daemon, const char *problem)
 {
-    log_err("adtls: %s", text);
+    log_err("adtls: %s", problem);
+    adtls_daemon_report(daemon, problem);
 }
 
 static struct adtls_tls_service *create_tls(const struct adtls_daemon *daemon,
                                             const struct adtls_policy *before,
-                                            const struct adtls_suite_costs *costs, bool starting)
+                                            const struct adtls_suite_costs *costs, bool is_strict,
+                                            struct adtls_error *error)
 {
+    struct adtls_key_files files = adtls_config_key_files(daemon->cfg);
     struct adtls_tls_inputs inputs = {
         .context = daemon->dot_context,
         .options = daemon->options,
         .costs = costs,
         .paths.chroot = daemon->chroot,
+        .ticket_files = files.tickets,
+        .ticket_file_count = files.ticket_count,
         .now_ns = adtls_now(),
-        .starting = starting,
-        .log_error = log_error,
+        .is_strict = is_strict,
+        .report = report,
+        .reporter = daemon,
     };
-    inputs.ticket_files = adtls_config_ticket_files(daemon->cfg, &inputs.ticket_file_count);
-    if (!inputs.ticket_files)
-        return NULL;
-    struct adtls_error error;
     struct adtls_tls_service *service =
-        adtls_tls_service_create(&inputs, before ? before->tls : NULL, &error);
-    free(inputs.ticket_files);
-    if (!service && starting)
-        fatal_exit("%s", error.text);
+        files.tickets ? adtls_tls_service_create(&inputs, before ? before->tls : NULL, error)
+                      : NULL;
+    free(files.tickets);
     return service;
+}
+
+/* Takes over the reference to `tls`, which may be NULL. */
+static struct adtls_policy *assemble(struct adtls_options *options, struct adtls_tls_service *tls)
+{
+    struct adtls_policy *policy = tls ? calloc(1, sizeof *policy) : NULL;
+    if (!policy) {
+        adtls_tls_service_release(tls);
+        return NULL;
+    }
+    atomic_init(&policy->references, 1);
+    policy->options = adtls_options_retain(options);
+    policy->tls = tls;
+    return policy;
 }
 
 struct adtls_policy *adtls_policy_create(const struct adtls_daemon *daemon,
                                          const struct adtls_policy *before,
-                                         const struct adtls_suite_costs *costs, bool starting)
+                                         const struct adtls_suite_costs *costs, bool is_strict,
+                                         struct adtls_error *error)
 {
-    struct adtls_policy *policy = calloc(1, sizeof *policy);
-    if (!policy || !(policy->tls = create_tls(daemon, before, costs, starting))) {
-        free(policy);
-        return NULL;
-    }
-    atomic_init(&policy->references, 1);
-    policy->options = adtls_options_retain(daemon->options);
-    if (adtls_applies(policy->options, policy->options->admission))
+    adtls_fail(error, "adtls: out of memory");
+    struct adtls_policy *policy =
+        assemble(daemon->options, create_tls(daemon, before, costs, is_strict, error));
+    if (policy && adtls_applies(policy->options, policy->options->admission))
         budget_descriptors(policy, daemon->cfg);
+    return policy;
+}
+
+struct adtls_policy *adtls_policy_rotate(const struct adtls_policy *before, uint64_t now_ns)
+{
+    struct adtls_policy *policy =
+        assemble(before->options, adtls_tls_service_rotate(before->tls, now_ns));
+    if (policy) {
+        policy->waiting_room = before->waiting_room;
+        policy->descriptor_ceiling = before->descriptor_ceiling;
+    }
     return policy;
 }
 

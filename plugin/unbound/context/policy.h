@@ -12,10 +12,13 @@ struct adtls_policy {
     int descriptor_ceiling; /* descriptors from here up are kept for the control socket */
 };
 
-/* Keys that cannot be read are fatal at start-up. On a reload, those of `before` stay. */
+/* Keys that cannot be read are an error if `is_strict`. Otherwise those of `before` stay. */
 struct adtls_policy *adtls_policy_create(const struct adtls_daemon *daemon,
                                          const struct adtls_policy *before,
-                                         const struct adtls_suite_costs *costs, bool starting);
+                                         const struct adtls_suite_costs *costs, bool is_strict,
+                                         struct adtls_error *error);
+/* A copy with the next random ticket key. NULL if out of memory. */
+struct adtls_policy *adtls_policy_rotate(const struct adtls_policy *before, uint64_t now_ns);
 struct adtls_policy *adtls_policy_retain(struct adtls_policy *policy);
 void adtls_policy_release(struct adtls_policy *policy);
 

@@ -15,6 +15,11 @@ struct adtls_policy *adtls_current_policy(void)
     return current;
 }
 
+const struct adtls_policy *adtls_configured_policy(void)
+{
+    return policy;
+}
+
 void adtls_publish_policy(struct adtls_policy *next)
 {
     pthread_mutex_lock(&policy_lock);

@@ -84,6 +84,13 @@ static void publish(const struct adtls_worker *worker)
         .level_changes = governor->changes,
         .workers = worker->thread.count,
     };
+    struct adtls_tls_summary tls = adtls_tls_service_summary(worker->policy->tls);
+    struct adtls_renewal renewal = {
+        .last_reload_failed = adtls_runtime.last_reload_failed,
+        .first_expires = tls.first_expires,
+        .second_expires = tls.second_expires,
+    };
+    adtls_section_write(shared->renewal, &renewal, sizeof renewal);
     adtls_section_write(shared->settings, &settings, sizeof settings);
     adtls_section_write(shared->state, &state, sizeof state);
     adtls_store(&shared->verdict, adtls_verdict_pack(governor->wanted));

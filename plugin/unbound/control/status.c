@@ -76,7 +76,8 @@ static void print_suites(FILE *out, const struct adtls_policy *policy,
     fprintf(out, "ladder: %s\n", switch_state(policy->options, policy->options->ladder));
     for (enum adtls_level level = 0; level < ADTLS_LEVELS; level++)
         fprintf(out, "suite at %s: %s\n", adtls_level_name(level),
-                adtls_suites[tls.suites[level]].name);
+                tls.suites[level] == ADTLS_OTHER_SUITE ? "none"
+                                                       : adtls_suites[tls.suites[level]].name);
     for (enum adtls_suite suite = 0; suite < ADTLS_SUITES; suite++)
         fprintf(out, "%s: %" PRIu64 " handshakes, cost %" PRIu64 " ns per %d bytes\n",
                 adtls_suites[suite].name, snapshot->counters[ADTLS_COUNT_SUITE_AES256 + suite],

@@ -14,7 +14,6 @@
 #include "unbound/operator/draining.h"
 
 /* Only one thread configures at a time: the main one, or fast_reload's. */
-static struct adtls_policy *policy; /* the newest, whose reference the runtime holds */
 static bool threads_started, fresh_from_setup, proxied_doh;
 
 static void locate(const struct adtls_daemon *daemon, const char *configured, char path[PATH_MAX])
@@ -90,23 +89,26 @@ static void warn_if_changed(const char *option, const char *in_use, const char *
 
 static void configure(const struct adtls_daemon *daemon, bool starting)
 {
+    const struct adtls_policy *policy = adtls_configured_policy();
+    struct adtls_error error = {"adtls: out of memory"};
     const struct adtls_options *options = daemon->options;
     if (!options->enable && !policy)
         return;
     struct adtls_policy *next =
         adtls_runtime.shared || begin(daemon)
-            ? adtls_policy_create(daemon, policy, &adtls_runtime.suite_costs, starting)
+            ? adtls_policy_create(daemon, policy, &adtls_runtime.suite_costs, starting, &error)
             : NULL;
     if (!next && starting)
-        fatal_exit("adtls: out of memory");
+        fatal_exit("%s", error.text);
     if (next) {
         warn_if_changed("adtls-monitor", adtls_runtime.monitor_option, options->monitor);
         warn_if_changed("adtls-shm-file", adtls_runtime.file_option, options->shm_file);
         if (!starting && !threads_started)
             start_threads(daemon);
-        adtls_publish_policy(policy = next);
+        adtls_publish_policy(next);
     } else {
-        log_err("adtls: out of memory; the options stay as they were");
+        log_err("%s; the options stay as they were", error.text);
+        adtls_daemon_report(daemon, error.text);
     }
 }
 
@@ -151,9 +153,10 @@ void adtls_hook_configure(struct daemon *unbound)
     return_free_memory(&daemon);
     if (!fresh_from_setup)
         configure(&daemon, false);
-    else if (policy)
+    else if (adtls_configured_policy())
         start_threads(&daemon);
     fresh_from_setup = false;
+    const struct adtls_policy *policy = adtls_configured_policy();
     if (policy) {
         adtls_tls_install(daemon.dot_context, policy->tls);
         adtls_tls_install(daemon.doh_context, policy->tls);
@@ -162,7 +165,20 @@ void adtls_hook_configure(struct daemon *unbound)
 
 int adtls_hook_has_ticket_keys(void)
 {
+    const struct adtls_policy *policy = adtls_configured_policy();
     return policy && adtls_tls_service_summary(policy->tls).ticket_keys > 0;
+}
+
+void adtls_hook_reloaded(int applied)
+{
+    static bool has_started;
+    /* The main thread is worker 0's, also between two of its lives. */
+    if (has_started && adtls_runtime.shared) {
+        adtls_word *counters = adtls_runtime.shared->workers[0].counters;
+        adtls_add(&counters[applied ? ADTLS_COUNT_RELOADS_APPLIED : ADTLS_COUNT_RELOADS_FAILED], 1);
+        adtls_runtime.last_reload_failed = !applied;
+    }
+    has_started = true;
 }
 
 void adtls_hook_shutdown(void)
@@ -172,5 +188,5 @@ void adtls_hook_shutdown(void)
     bool monitor_ended = adtls_monitor_unload(&runtime->monitor);
     if (adtls_exporter_stop(&runtime->exporter) && monitor_ended && runtime->shared)
         munmap(runtime->shared, sizeof *runtime->shared);
-    adtls_publish_policy(policy = NULL);
+    adtls_publish_policy(NULL);
 }

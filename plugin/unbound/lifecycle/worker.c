@@ -15,6 +15,7 @@
 #include "unbound/control/governing.h"
 #include "unbound/hooks.h"
 #include "unbound/operator/following.h"
+#include "unbound/lifecycle/keys.h"
 #include "unbound/serve/datagrams.h"
 #include "unbound/serve/serving.h"
 #include "unbound/topdomains/topdomains.h"
@@ -64,6 +65,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     adtls_orders_tick(worker);
     adtls_sightings_tick(worker);
     adtls_topdomains_tick(worker);
+    adtls_rotate_ticket_key(worker);
     if (worker->thread.number == 0)
         adtls_govern(worker);
 }
