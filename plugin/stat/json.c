@@ -51,6 +51,23 @@ static void put_load(struct adtls_json *json, const struct adtls_snapshot *snaps
     adtls_json_close(json, ']');
 }
 
+static void put_expiry(struct adtls_json *json, const char *certificate, uint64_t unix_seconds)
+{
+    if (unix_seconds)
+        adtls_json_count(json, certificate, unix_seconds);
+    else
+        adtls_json_null(json, certificate);
+}
+
+static void put_renewal(struct adtls_json *json, const struct adtls_renewal *renewal)
+{
+    adtls_json_flag(json, "last_reload_failed", renewal->last_reload_failed);
+    adtls_json_open(json, "certificate_expiry", '{');
+    put_expiry(json, "first", renewal->first_expires);
+    put_expiry(json, "second", renewal->second_expires);
+    adtls_json_close(json, '}');
+}
+
 static void put_counters(struct adtls_json *json, const struct adtls_snapshot *snapshot)
 {
     adtls_json_open(json, "counters", '{');
@@ -120,6 +137,7 @@ void adtls_render_json(FILE *out, const struct adtls_figures *figures)
     if (adtls_figures_have_snapshot(figures)) {
         adtls_json_real(json, "age_seconds", adtls_seconds(figures->age_ns), DECIMALS);
         put_state(json, &figures->snapshot);
+        put_renewal(json, &figures->snapshot.renewal);
         put_load(json, &figures->snapshot);
         put_counters(json, &figures->snapshot);
         put_histograms(json, &figures->snapshot);

@@ -81,6 +81,19 @@ static void put_library(FILE *out, const struct adtls_snapshot *snapshot)
     fputs("} 1\n", out);
 }
 
+static void put_renewal(FILE *out, const struct adtls_renewal *renewal)
+{
+    const char *name = "certificate_expiry_time_seconds";
+    whole(out, "last_reload_failed", "gauge", "1 if the last reload or renewal of keys failed",
+          renewal->last_reload_failed != 0);
+    if (!renewal->first_expires)
+        return;
+    declare(out, name, "gauge", "when a certificate that is in force expires, in Unix time");
+    labelled(out, name, "certificate", "first", renewal->first_expires);
+    if (renewal->second_expires)
+        labelled(out, name, "certificate", "second", renewal->second_expires);
+}
+
 static void put_load(FILE *out, const struct adtls_snapshot *snapshot)
 {
     whole(out, "connections", "gauge", "open TCP, DoT and DoH connections", snapshot->connections);
@@ -176,6 +189,7 @@ void adtls_render_prometheus(FILE *out, const struct adtls_figures *figures)
         return;
     put_level(out, snapshot);
     put_library(out, snapshot);
+    put_renewal(out, &snapshot->renewal);
     put_load(out, snapshot);
     for (size_t i = 0; i < adtls_family_count; i++)
         put_family(out, &adtls_families[i], snapshot->counters);

@@ -140,3 +140,8 @@ unsigned adtls_probe_suites(SSL_CTX *context)
     ERR_clear_error();
     return allowed;
 }
+
+void adtls_probe_discard(SSL_CTX *context)
+{
+    SSL_CTX_free(context);
+}

@@ -12,3 +12,5 @@ struct adtls_accepted_groups adtls_probe_groups(SSL_CTX *context);
 
 /* Bit (1 << suite) for each of the ladder's suites that the context may agree on. */
 unsigned adtls_probe_suites(SSL_CTX *context);
+/* Frees a context that was made only to be probed. */
+void adtls_probe_discard(SSL_CTX *context);

@@ -16,7 +16,7 @@ struct adtls_tls_service {
     struct adtls_steering steering;
     struct adtls_ticket_keys tickets;
     struct {
-        bool renews_tickets, is_lean, has_context;
+        bool renews_tickets, is_lean;
         unsigned allowed_suites;
         uint64_t first_expires, second_expires;
     } facts;
@@ -116,14 +116,14 @@ static bool fill(struct adtls_tls_service *service, const struct adtls_tls_input
     if (options->enable && inputs->context) {
         service->steering.groups = adtls_probe_groups(inputs->context);
         adtls_library_add_groups(&service->steering.groups);
-        service->facts.has_context = true;
         service->facts.allowed_suites = adtls_probe_suites(inputs->context);
-        service->facts.first_expires =
-            adtls_certificate_expiry(SSL_CTX_get0_certificate(inputs->context));
     }
     if (options->enable && options->second_pem[0] &&
         !load_second_certificate(&service->steering, inputs, before, error))
         return false;
+    if (inputs->context)
+        service->facts.first_expires =
+            adtls_certificate_expiry(SSL_CTX_get0_certificate(inputs->context));
     service->facts.second_expires = adtls_certificate_expiry(service->steering.second.leaf);
 
     service->facts.renews_tickets = adtls_applies(options, options->tickets);
@@ -210,7 +210,6 @@ struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_servic
     const struct adtls_steering *steering = &service->steering;
     struct adtls_tls_summary summary = {
         .is_lean = service->facts.is_lean,
-        .has_context = service->facts.has_context,
         .allowed_suites = service->facts.allowed_suites,
         .first_expires = service->facts.first_expires,
         .second_expires = service->facts.second_expires,

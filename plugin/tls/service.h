@@ -45,7 +45,6 @@ struct adtls_tls_service *adtls_tls_service_newest(void);
 
 struct adtls_tls_summary {
     bool is_lean;
-    bool has_context;
     unsigned allowed_suites;                /* as from adtls_probe_suites */
     enum adtls_suite suites[ADTLS_LEVELS];  /* each level's first choice among those, if any */
     uint64_t first_expires, second_expires; /* Unix seconds; 0 without that certificate */

@@ -35,6 +35,12 @@ struct adtls_suite_costs {
 
 #define ADTLS_MEASURED_RECORD_SIZE 532
 
+/* `allowed` has bit (1 << suite) for each suite. */
+static inline bool adtls_suites_leave_a_choice(unsigned allowed)
+{
+    return (allowed & (allowed - 1)) != 0;
+}
+
 enum adtls_suite adtls_suite_of(uint16_t id);
 bool adtls_suite_order_parse(const char *text, struct adtls_suite_order *order,
                              struct adtls_error *error);

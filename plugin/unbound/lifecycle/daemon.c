@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "tls/costs.h"
 #include "tls/handshake.h"
+#include "unbound/adapter/settings.h"
 #include "unbound/context/runtime.h"
 #include "unbound/hooks.h"
 #include "unbound/operator/draining.h"
@@ -160,6 +161,8 @@ void adtls_hook_configure(struct daemon *unbound)
     if (policy) {
         adtls_tls_install(daemon.dot_context, policy->tls);
         adtls_tls_install(daemon.doh_context, policy->tls);
+        if (policy->options->enable)
+            adtls_config_warn(daemon.cfg, adtls_tls_service_summary(policy->tls).allowed_suites);
     }
 }
 

@@ -18,6 +18,7 @@
 struct slot {
     struct sockaddr_storage client;
     struct iovec query, answer;
+    struct adtls_udp_control control;
     uint8_t bytes[SLOT_SIZE]; /* the query, until its answer takes its place */
 };
 
@@ -26,6 +27,13 @@ struct adtls_datagrams {
     struct mmsghdr queries[BATCH], answers[BATCH];
     struct slot slots[BATCH];
 };
+
+static atomic_bool is_forbidden;
+
+bool adtls_datagrams_are_forbidden(void)
+{
+    return is_forbidden;
+}
 
 struct adtls_datagrams *adtls_datagrams_create(void)
 {
@@ -37,7 +45,9 @@ struct adtls_datagrams *adtls_datagrams_create(void)
         batch->queries[i].msg_hdr = (struct msghdr){.msg_name = &slot->client,
                                                     .msg_namelen = sizeof slot->client,
                                                     .msg_iov = &slot->query,
-                                                    .msg_iovlen = 1};
+                                                    .msg_iovlen = 1,
+                                                    .msg_control = &slot->control,
+                                                    .msg_controllen = sizeof slot->control};
     }
     return batch;
 }
@@ -58,16 +68,14 @@ static void answer_all(struct comm_point *point, int fd, struct adtls_datagrams 
     unsigned ready = 0;
     for (int i = 0; i < count; i++) {
         struct slot *slot = &batch->slots[i];
-        socklen_t client_size = batch->queries[i].msg_hdr.msg_namelen;
-        batch->queries[i].msg_hdr.msg_namelen = sizeof slot->client;
-        size_t size = adtls_udp_ask(point, &slot->client, client_size, slot->bytes,
-                                    batch->queries[i].msg_len, sizeof slot->bytes);
-        slot->answer = (struct iovec){slot->bytes, size};
-        if (size > 0)
-            batch->answers[ready++].msg_hdr = (struct msghdr){.msg_name = &slot->client,
-                                                              .msg_namelen = client_size,
-                                                              .msg_iov = &slot->answer,
-                                                              .msg_iovlen = 1};
+        struct msghdr *query = &batch->queries[i].msg_hdr, *answer = &batch->answers[ready].msg_hdr;
+        slot->answer = (struct iovec){slot->bytes, batch->queries[i].msg_len};
+        *answer = *query;
+        answer->msg_iov = &slot->answer;
+        answer->msg_flags = 0;
+        query->msg_namelen = sizeof slot->client;
+        query->msg_controllen = sizeof slot->control;
+        ready += adtls_udp_ask(point, answer, sizeof slot->bytes);
     }
     send_all(point, fd, batch->answers, ready);
 }
@@ -82,6 +90,8 @@ int adtls_hook_datagrams(struct comm_point *point)
     for (int i = 0; i < BATCHES_A_PASS && count == BATCH; i++) {
         count = recvmmsg(fd, worker->datagrams->queries, BATCH, MSG_DONTWAIT, NULL);
         /* Unbound's own read logs a lasting error, and serves where this call is forbidden. */
+        if (count < 0 && (errno == ENOSYS || errno == EPERM))
+            is_forbidden = true;
         if (count < 0)
             return errno == EAGAIN;
         adtls_answers_begin_round(worker, adtls_now());
