@@ -68,6 +68,9 @@ add_documents() {
         notices_of_linked_files
         if [[ -f $docs/LICENSE.aws-lc ]]; then
             printf '\n\nAWS-LC\n------\nIt is linked in. Its notices are in LICENSE.aws-lc, beside this file.\n'
+            printf '\n\nngtcp2\n------\n'
+            cat $docs/LICENSE.ngtcp2
+            rm $docs/LICENSE.ngtcp2
         fi
     } >$docs/copyright
     printf '%s (%s) unstable; urgency=medium\n\n  * Built from source.\n\n -- %s  %s\n' \

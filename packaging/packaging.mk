@@ -19,8 +19,8 @@ try-series: ## patch, build and test another Unbound: make try-series ON=unbound
 	@$(MAKE) $(DAEMON_TEST_TOOLS)
 	@CC='$(CC)' packaging/try-build.sh "$$ON" $(PYTEST_SIDE_BY_SIDE) $(CORE_TESTS) $(PYTEST_FLAGS)
 
-clang: build/src/adtls.unpacked openssl35 | packages-clang ## build with clang, against OpenSSL 3.5
-	@CFLAGS='$(CFLAGS) $(HARDENING)' packaging/build-clang.sh
+clang: build/src/adtls.unpacked $(NGTCP2)-openssl35/installed | packages-clang ## build with clang, on OpenSSL 3.5 and with DoQ
+	@CC=clang CFLAGS='$(CFLAGS) $(HARDENING)' scripts/build-on-openssl35.sh clang adtls
 	@$(MAKE) CC=clang build/clang/bin/adtls-stat
 
 test-clang: clang all stock stat-asan packaging-tools | packages-test ## test that build

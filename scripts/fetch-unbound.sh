@@ -2,10 +2,11 @@
 # Puts Unbound's source tarball at the path given: from UNBOUND_TARBALL, Debian or NLnet Labs.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/debian-source.sh
+. "$ROOT/scripts/debian-source.sh"
 
 VERSION=1.26.3
 SHA256=9a5d920d9bfbfda561a9e14fad286f3d76906d037c5a152c75c895539da5df04
-KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 target=$1
 work=$BUILD/download/apt
@@ -20,21 +21,8 @@ accept() {
 
 security_archive() {
     local known
-    # shellcheck disable=SC2016  # apt expands this, not the shell
-    known=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 debian-security) || true
+    known=$(known_archive debian-security)
     echo "${known:-https://security.debian.org/debian-security}"
-}
-
-download_from_debian() {
-    local private=(-o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
-        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache"
-        -o "APT::Sandbox::User=$(id -un)")
-    command -v apt-get >/dev/null || return 1
-    rm -rf "$work"
-    mkdir -p "$work/lists/partial" "$work/cache"
-    echo "deb-src [signed-by=$KEYRING] $(security_archive) trixie-security main" >"$work/sources.list"
-    (cd "$work" && apt-get -qq "${private[@]}" update &&
-        apt-get -qq "${private[@]}" source --download-only unbound) >&2
 }
 
 mkdir -p "$(dirname "$target")"
@@ -47,7 +35,7 @@ if [[ -n ${UNBOUND_TARBALL:-} ]]; then
 fi
 
 say "Downloading Unbound $VERSION"
-if download_from_debian; then
+if download_source "$work" "$(security_archive)" trixie-security unbound; then
     for file in "$work/unbound_${VERSION%.*}".*.orig.tar.gz; do
         [[ -f $file ]] || continue
         offered=${file##*/unbound_}

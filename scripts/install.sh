@@ -29,5 +29,6 @@ python3 packaging/man/options.py | install -m 644 /dev/stdin "$man/man5/adtls-op
 find README.md CONTRIBUTING.md LICENSE docs -type f -exec install -D -m 644 {} "$prefix/share/doc/unbound-adtls/{}" \;
 if [[ $flavour == aws-lc ]]; then
     install -m 644 build/src/aws-lc/LICENSE "$prefix/share/doc/unbound-adtls/LICENSE.aws-lc"
+    install -m 644 build/libngtcp2/COPYING "$prefix/share/doc/unbound-adtls/LICENSE.ngtcp2"
 fi
 say "Installed in $prefix"

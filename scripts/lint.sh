@@ -68,5 +68,7 @@ on_files '\.sh$|^\.ci/run$' shellcheck -x
 on_files '\.[ch]$' clang-format --dry-run -Werror
 tidy '\.c$' -Itests -isystem build/obj/adtls -isystem build/src/adtls
 # What only a build on AWS-LC compiles. `make lint` brings its headers.
-if [[ -d build/libaws-lc/include ]]; then tidy 'aws_lc\.c$' -isystem build/libaws-lc/include; fi
+if [[ -d build/libngtcp2/include ]]; then
+    tidy 'aws_lc\.c$' -isystem build/libaws-lc/include -isystem build/libngtcp2/include
+fi
 say "lint: clean"

@@ -1,11 +1,20 @@
 # The tests of the build on AWS-LC.
-.PHONY: test-aws-lc test-aws-lc-unbound
+.PHONY: test-aws-lc test-aws-lc-unbound test-doq-asan quic-go
 
 AWS_LC_TESTS := $(patsubst %,tests/daemon/test_%.py, \
 	admission buffers handshake_cost libraries lockouts monitor plain_fixes promises proxy renewal stream suites)
 
 test-aws-lc: all aws-lc stock openssl35 | packages-test ## test TLS, streams and lockouts on AWS-LC
 	@ADTLS_BUILD=aws-lc $(PYTEST_SIDE_BY_SIDE) $(AWS_LC_TESTS) $(PYTEST_FLAGS)
+
+# test-python runs these on the plain build.
+test-doq-asan: aws-lc-asan loadgen-aws-lc quic-go $(DAEMON_TEST_TOOLS) ## test DoQ under ASan and UBSan
+	@ADTLS_BUILD=aws-lc-asan $(PYTEST_SIDE_BY_SIDE) $(wildcard tests/daemon/test_doq*.py) $(PYTEST_FLAGS)
+
+quic-go: build/quic-go/client ## build the tests' DoQ client on quic-go, where Go is installed
+
+build/quic-go/client: $(wildcard tests/quic-go/*)
+	@scripts/build-quic-go.sh
 
 test-aws-lc-unbound: aws-lc-daemon | packages-test packages-run
 	@scripts/test-unbound.sh --dnssec aws-lc

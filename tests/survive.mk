@@ -8,7 +8,7 @@ FUZZ_RUNS ?= 5000
 FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)) handshake_aws_lc
 
 tsan: build/src/adtls.unpacked ## build the patched Unbound with TSan
-	@CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread' scripts/build-unbound.sh tsan adtls
+	@CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread' $(ON_SYSTEM_OPENSSL) scripts/build-unbound.sh tsan adtls
 
 test-faults: all stock | packages-test ## test hangs, a full disk, a clock jump and the like, and scan TLS
 	@$(PYTEST_SIDE_BY_SIDE) tests/faults $(PYTEST_FLAGS)
@@ -63,6 +63,7 @@ build/fuzz/fuzz_doh_target: build/fuzz/doh_target.o
 
 build/fuzz/fuzz_%: build/fuzz/tests/fuzz/fuzz_%.o build/fuzz/tests/fuzz/fuzz.o $(FUZZ_LIBRARIES)
 	@clang $(SANITIZE) -fsanitize=fuzzer $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group \
+		$(if $(SYSTEM_HAS_DOQ),$$(pkg-config --libs libngtcp2_crypto_ossl libngtcp2)) \
 		-lssl -lcrypto -levent -lnghttp2 -lprotobuf-c -lhiredis -lsystemd -ldl -lm -o $@
 
 -include $(wildcard build/fuzz/*/*/*.d build/fuzz/plugin/unbound/*/*.d)

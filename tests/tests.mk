@@ -38,7 +38,7 @@ test-one: daemon $(DAEMON_TEST_TOOLS) ## run one daemon test: TEST=FILE[::NAME]
 	$(if $(value TEST),,$(error name a test, as in: make test-one TEST=tests/daemon/test_control.py))
 	@$(PYTEST) --timeout 600 "$$TEST" $(PYTEST_FLAGS)
 
-python-test-programs: all aws-lc stock peers loadgen-asan openssl35 | packages-test
+python-test-programs: all aws-lc stock peers loadgen-asan openssl35 quic-go | packages-test
 
 test-python: python-test-programs ## test the real daemon and the bench
 	@$(PYTEST_SIDE_BY_SIDE) $(PYTEST_FLAGS)
@@ -59,7 +59,7 @@ callback-cost: all | packages-test ## count the instructions that the callback a
 openssl35:
 	@scripts/fetch-openssl35.sh
 
-lint: daemon venv $(AWS_LC)/installed | packages-lint packages-test ## check format, types and common faults
+lint: daemon venv $(NGTCP2)/installed | packages-lint packages-test ## check format, types and common faults
 	@scripts/lint.sh
 
 lint-changed: daemon venv | packages-lint packages-test

@@ -41,6 +41,15 @@ void adtls_warn_of_surroundings(const struct adtls_surroundings *surroundings,
     if (surroundings->ignores_tls_port)
         warn("interface-automatic overrules interface, so a TLS port stays closed; list it in "
              "interface-automatic-ports");
+    if (surroundings->dead_quic_port) {
+        struct adtls_error line;
+        adtls_fail(&line,
+                   "quic-port: this build has no DNS over QUIC, so port %d does not serve it; use "
+                   "the build on AWS-LC (make aws-lc, or make deb TLS=aws-lc), or build on "
+                   "OpenSSL 3.5 or later with ngtcp2 installed",
+                   surroundings->dead_quic_port);
+        warn(line.text);
+    }
     if (surroundings->widely_limited && options->admission) {
         struct adtls_error line;
         adtls_fail(&line,

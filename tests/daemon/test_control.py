@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from harness.clients import AES256, CHACHA20, SUITE_AT, Stream, s_client
-from harness.resolver import FLAVOUR, run, wait_for
+from harness.resolver import SANITIZED, run, wait_for
 
 RELOADS = ["reload", "fast_reload", "fast_reload +p"]
 # The machine's own load must not move the level.
@@ -151,7 +151,7 @@ def test_a_reload_says_which_paths_need_a_restart(start, how):
     assert resolver.status()["why"] == "auto"
 
 
-@pytest.mark.skipif(FLAVOUR in ("asan", "tsan"), reason="a sanitizer holds on to memory")
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer holds on to memory")
 def test_full_reloads_leave_no_more_memory_resident(start):
     resolver = start("num-threads: 3", *CALM)
     sizes = []

@@ -7,9 +7,9 @@ import pytest
 
 from faults.watching import SHM, figures, wait_for_file
 from harness.clients import CHACHA20, Stream, s_client
-from harness.resolver import FLAVOUR, wait_for
+from harness.resolver import SANITIZED, wait_for
 
-pytestmark = pytest.mark.skipif(FLAVOUR in ("asan", "tsan"), reason="the sanitizer must load first")
+pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizer must load first")
 
 
 @pytest.mark.parametrize("days", [+400, -400])

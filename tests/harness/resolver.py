@@ -14,12 +14,22 @@ ROOT = Path(__file__).resolve().parents[2]
 # The build under test: adtls, or another flavour such as asan.
 FLAVOUR = os.environ.get("ADTLS_BUILD", "adtls")
 ON_AWS_LC = FLAVOUR.startswith("aws-lc")
+SANITIZED = FLAVOUR.endswith(("asan", "tsan"))
 # The unpatched build of the same Unbound.
 STOCK = os.environ.get("ADTLS_STOCK_BUILD", "stock")
 LOCAL_NAME = "here.example."
 LOCAL_ADDRESS = "192.0.2.1"
 # A machine's own OpenSSL configuration must not decide a test.
 ENVIRONMENT = {**os.environ, "OPENSSL_CONF": os.devnull}
+
+
+def _has_doq(flavour):
+    settings = ROOT / "build/obj" / flavour / "config.h"
+    return settings.exists() and "#define HAVE_NGTCP2 1" in settings.read_text()
+
+
+# The build for the tests of DoQ.
+DOQ_FLAVOUR = FLAVOUR if _has_doq(FLAVOUR) else "aws-lc"
 
 
 def wait_for(condition, what, seconds=20):
@@ -55,19 +65,22 @@ def _programs_of(flavour):
 
 class Resolver:
     """An Unbound on loopback that forwards everything to the test's upstream. Options may name
-    {directory}, {port}, {tls_port} and {https_port}; `clauses` follow the server clause."""
+    {directory}, {port}, {tls_port} and {https_port}; `clauses` follow the server clause.
+    With `doq` it also serves that on {quic_port}, and is by default of a build that can."""
 
-    def __init__(self, pair, upstream_port, options, *, flavour=FLAVOUR, clauses="", **settings):
+    def __init__(self, pair, upstream_port, options, *, flavour=None, clauses="", **settings):
+        self.doq = settings.pop("doq", False)
+        flavour = flavour or (DOQ_FLAVOUR if self.doq else FLAVOUR)
         self.programs = _programs_of(flavour)
         # Short enough for a socket's path, and open to a daemon that drops its privileges.
         self.directory = Path(tempfile.mkdtemp(prefix="adtls-"))
         self.directory.chmod(0o755)
-        self.port, self.tls_port, self.https_port = free_ports(3)
+        self.port, self.tls_port, self.https_port, self.quic_port = free_ports(4)
         self.config = self.directory / "unbound.conf"
         self.control_socket = self.directory / "control"
         self.upstream_port = upstream_port
         self.clauses = clauses
-        self.enable = [] if flavour == "stock" else ["adtls-enable: yes"]
+        self.enable = [] if flavour in ("stock", "stock-doq") else ["adtls-enable: yes"]
         self.doh = settings.pop("doh", True)
         self.environment = {**ENVIRONMENT, **settings.pop("environment", {})}
         self.prefix = settings.pop("prefix", [])
@@ -85,6 +98,7 @@ class Resolver:
             "interface: 127.0.0.1@{port}",
             "interface: 127.0.0.1@{tls_port}",
             *(["interface: 127.0.0.1@{https_port}"] if self.doh else []),
+            *(["interface: 127.0.0.1@{quic_port}", "quic-port: {quic_port}"] if self.doq else []),
             "tls-port: {tls_port}",
             "https-port: {https_port}",
             'tls-service-key: "{directory}/first.key"',

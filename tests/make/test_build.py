@@ -76,7 +76,9 @@ def test_a_change_to_a_function_that_we_imitate_fails_the_build(tmp_path, file, 
     assert f"{function} in {file}" in result.stdout
 
 
-@pytest.mark.parametrize(("name", "variable"), [("unbound", "UNBOUND"), ("aws-lc", "AWSLC")])
+@pytest.mark.parametrize(
+    ("name", "variable"), [("unbound", "UNBOUND"), ("aws-lc", "AWSLC"), ("ngtcp2", "NGTCP2")]
+)
 def test_a_tarball_with_another_hash_is_refused(checkout, name, variable):
     wrong, target = checkout / "wrong.tar.gz", checkout / "right.tar.gz"
     wrong.write_bytes(b"something else")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from harness.resolver import FLAVOUR, LOCAL_ADDRESS, Resolver, run
+from harness.resolver import FLAVOUR, LOCAL_ADDRESS, SANITIZED, Resolver, run
 from soak import crowd, races
 from soak.chores import Operator, drowned_clause
 from soak.rounds import full_reloads_in, run_round
@@ -139,7 +139,7 @@ def test_descriptors_stay_flat(soak):
     assert max(counts) == min(counts), counts
 
 
-@pytest.mark.skipif(FLAVOUR in ("asan", "tsan"), reason="a sanitizer holds on to memory")
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer holds on to memory")
 @pytest.mark.skipif(not IS_LONG, reason="memory needs ten minutes to settle and be judged")
 def test_memory_stays_flat(soak):
     sizes = [one.resident_bytes for one in soak.rounds]
