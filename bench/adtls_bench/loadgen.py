@@ -33,7 +33,7 @@ __all__ = [
     "run",
 ]
 
-Transport = Literal["udp", "tcp", "dot", "doh"]
+Transport = Literal["udp", "tcp", "dot", "doh", "doq"]
 Mode = Literal[
     "persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello", "replay"
 ]

@@ -90,6 +90,7 @@ class Counts:
     resumed_handshakes: int
     fast_opens: int
     closed_by_server: int
+    retries: int = 0  # an earlier generator has no such count
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    QUIC_BATCH = 32 /* datagrams in one read */
+};
+
 /* Records on their way out. One connection is served at a time, and leaves it empty. */
 static struct buffer connection_output;
 static struct buffer plain_input, plain_output;
@@ -31,6 +35,8 @@ static void prepare_tls(struct connection_owner *owner, const struct population_
                   connection_output.size / (settings->mode == MODE_HALF_HELLO ? 2 : 1));
     connection_output.size = 0;
     tls_close(trial, false);
+    if (settings->transport == TRANSPORT_DOQ)
+        doq_prepare(owner->tls.context, settings);
 }
 
 void connection_owner_prepare(struct connection_owner *owner,
@@ -45,6 +51,7 @@ void connection_owner_prepare(struct connection_owner *owner,
 void connection_owner_release(struct connection_owner *owner)
 {
     tls_client_release(&owner->tls);
+    tokens_release(&owner->tokens);
     buffer_release(&owner->hello);
 }
 
@@ -56,6 +63,8 @@ struct connection *connection_new(struct connection_owner *owner, struct exchang
     connection->fd = -1;
     connection->readable = must(event_new(owner->events, -1, 0, on_socket_event, NULL));
     connection->writable = must(event_new(owner->events, -1, 0, on_socket_event, NULL));
+    if (exchange->settings->transport == TRANSPORT_DOQ)
+        connection->timer = must(evtimer_new(owner->events, on_socket_event, connection));
     TAILQ_INIT(&connection->pipeline.waiting);
     return connection;
 }
@@ -64,6 +73,8 @@ void connection_free(struct connection *connection)
 {
     event_free(connection->readable);
     event_free(connection->writable);
+    if (connection->timer)
+        event_free(connection->timer);
     SSL_SESSION_free(connection->ticket);
     free(connection->pipeline.in_flight.slots);
     free(connection);
@@ -90,7 +101,7 @@ static void fail_on_error(struct connection *connection, int error)
 static void close_socket(struct connection *connection, enum ending ending)
 {
     const struct population_settings *settings = connection->pipeline.exchange->settings;
-    if (settings->transport == TRANSPORT_UDP) {
+    if (uses_datagrams(settings)) {
         if (!connection->single_query)
             datagram_count_drops(connection->fd, &connection->pipeline.exchange->stats);
     } else if (ending == ENDING_FINISHED) {
@@ -106,9 +117,34 @@ static void close_socket(struct connection *connection, enum ending ending)
     connection->fd = -1;
 }
 
+/* Gives 0 or an errno. */
+static int send_datagram(struct connection *connection, const uint8_t *datagram, size_t size)
+{
+    if (send(connection->fd, datagram, size, 0) < 0)
+        return errno;
+    count(connection, BYTES_SENT, size);
+    return 0;
+}
+
+/* A client that gives up on a handshake leaves without a word. */
+static void close_quic(struct connection *connection, bool notify)
+{
+    uint8_t datagram[MAX_DOQ_DATAGRAM];
+    size_t size = notify ? doq_write_goodbye(connection->doq, datagram) : 0;
+    if (size > 0)
+        send_datagram(connection, datagram, size);
+    event_del(connection->timer);
+    doq_close(connection->doq);
+    connection->doq = NULL;
+    tls_close(connection->ssl, false);
+    connection->ssl = NULL;
+}
+
 void connection_close(struct connection *connection, enum ending ending, const char *cause)
 {
     bool was_ready = connection->state == CONNECTION_READY;
+    if (connection->doq)
+        close_quic(connection, was_ready);
     if (connection->doh.session)
         doh_close(&connection->doh);
     if (connection->ssl)
@@ -209,6 +245,34 @@ static void send_key_updates(struct connection *connection)
         event_add(connection->writable, NULL);
 }
 
+static void set_quic_timer(struct connection *connection)
+{
+    int64_t due = doq_timeout(connection->doq);
+    if (due == NEVER) {
+        event_del(connection->timer);
+        return;
+    }
+    /* Rounded up, or the timer could fire again and again just too early. */
+    int64_t wait = later(due - connection->pipeline.exchange->now, 0) + MICROSECOND;
+    event_add(connection->timer, &(struct timeval){wait / SECOND, wait % SECOND / MICROSECOND});
+}
+
+static void send_quic(struct connection *connection)
+{
+    uint8_t datagram[MAX_DOQ_DATAGRAM];
+    const char *cause = NULL;
+    size_t size = 0;
+    int error = 0;
+    while (!error && !(cause = doq_write(connection->doq, datagram, &size)) && size > 0)
+        error = send_datagram(connection, datagram, size);
+    if (error)
+        connection_fail(connection, error);
+    else if (cause)
+        connection_close(connection, ENDING_LOST, cause);
+    else if (!stalls(connection->pipeline.exchange->settings))
+        set_quic_timer(connection);
+}
+
 void connection_serve(struct connection *connection)
 {
     const struct population_settings *settings = connection->pipeline.exchange->settings;
@@ -223,6 +287,10 @@ void connection_serve(struct connection *connection)
     }
     if (settings->transport == TRANSPORT_UDP) {
         fail_on_error(connection, datagram_send(connection->fd, &connection->pipeline));
+        return;
+    }
+    if (connection->doq) {
+        send_quic(connection);
         return;
     }
     /* While the server does not read, queries wait in line, where they can still time out. */
@@ -338,6 +406,50 @@ static void receive(struct connection *connection)
         take_stream(connection, data, (size_t)size);
 }
 
+/* A stalling client only counts what comes. */
+static void receive_quic(struct connection *connection)
+{
+    struct exchange *exchange = connection->pipeline.exchange;
+    const struct iovec *datagrams;
+    int received = datagram_read(connection->fd, QUIC_BATCH, exchange, &datagrams);
+    if (received < 0) {
+        connection_fail(connection, errno);
+        return;
+    }
+    for (int index = 0; index < received && !stalls(exchange->settings); index++) {
+        const char *cause =
+            doq_read(connection->doq, datagrams[index].iov_base, datagrams[index].iov_len);
+        if (cause) {
+            connection_close(connection, ENDING_LOST, cause);
+            return;
+        }
+        if (connection->state == CONNECTION_HANDSHAKING && doq_is_ready(connection->doq)) {
+            exchange->now = clock_now();
+            become_ready(connection);
+        }
+    }
+}
+
+/* An answer that waits in the socket must not pass for a lost one, so a timeout reads first. */
+static void on_quic_event(struct connection *connection, short what)
+{
+    receive_quic(connection);
+    const char *cause =
+        connection->doq && (what & EV_TIMEOUT) ? doq_on_timeout(connection->doq) : NULL;
+    if (cause)
+        connection_close(connection, ENDING_LOST, cause);
+}
+
+static void open_quic(struct connection *connection)
+{
+    const struct population_settings *settings = connection->pipeline.exchange->settings;
+    union address source = {.any.sa_family = settings->server.any.sa_family};
+    if (settings->sources.networks)
+        source = sources_pick(&settings->sources, connection->source_turn);
+    connection->doq =
+        doq_open(&connection->pipeline, connection->ssl, &connection->owner->tokens, &source);
+}
+
 /* It never becomes ready, and so is given up at the deadline. */
 static void send_only_hello(struct connection *connection)
 {
@@ -368,6 +480,8 @@ static void on_socket_event(evutil_socket_t fd, short what, void *argument)
         finish_connecting(connection);
     else if (exchange->settings->transport == TRANSPORT_UDP)
         fail_on_error(connection, datagram_receive(connection->fd, &connection->pipeline));
+    else if (connection->doq)
+        on_quic_event(connection, what);
     else if (what & EV_READ)
         receive(connection);
     connection_serve(connection);
@@ -382,7 +496,7 @@ static int connect_socket(struct connection *connection)
     if (error)
         return error;
     int fd = connection->fd;
-    if (settings->transport == TRANSPORT_UDP && !connection->single_query)
+    if (uses_datagrams(settings) && !connection->single_query)
         datagram_widen_buffer(fd);
 
     struct event_base *events = connection->owner->events;
@@ -403,7 +517,7 @@ void connection_open(struct connection *connection)
         connection_fail(connection, error);
     } else if (settings->transport == TRANSPORT_UDP) {
         become_ready(connection);
-    } else if (uses_tls(settings) && !stalls(settings)) {
+    } else if (settings->transport == TRANSPORT_DOQ || (uses_tls(settings) && !stalls(settings))) {
         /* On loopback the connection is up by now, so the hello need not wait for an event. */
         connection->state = CONNECTION_HANDSHAKING;
         connection->ssl = tls_open(&connection->owner->tls,
@@ -411,7 +525,10 @@ void connection_open(struct connection *connection)
         if (settings->key_updates)
             key_updates_attach(&connection->key_updates, connection->ssl,
                                (size_t)settings->key_updates);
-        advance_handshake(connection);
+        if (settings->transport == TRANSPORT_DOQ)
+            open_quic(connection);
+        else
+            advance_handshake(connection);
     } else {
         event_add(connection->writable, NULL);
     }

@@ -3,6 +3,7 @@
 #define LOADGEN_CONNECTION_H
 
 #include "doh.h"
+#include "doq.h"
 #include "key_updates.h"
 #include "tls.h"
 
@@ -26,6 +27,7 @@ TAILQ_HEAD(connection_list, connection);
 struct connection_owner {
     struct event_base *events;
     struct tls_client tls;
+    struct tokens tokens;
     struct buffer hello; /* as much of one as a stalling client sends */
     char authority[MAX_NAME + 16];
     void (*on_ready)(struct connection *connection);
@@ -42,9 +44,11 @@ struct connection {
     enum connection_state state;
     int fd;
     struct event *readable, *writable;
+    struct event *timer; /* QUIC's, and otherwise NULL */
     SSL *ssl;
     SSL_SESSION *ticket; /* of a replayed client, which shares it with nobody */
     struct doh doh;
+    struct doq *doq; /* NULL while it is closed */
     struct key_updates key_updates;
     struct buffer unsent;  /* what the kernel did not take */
     struct buffer partial; /* the start of an answer */

@@ -51,24 +51,33 @@ int datagram_send(int fd, struct pipeline *pipeline)
     return 0;
 }
 
-int datagram_receive(int fd, struct pipeline *pipeline)
+int datagram_read(int fd, size_t most, struct exchange *exchange, const struct iovec **datagrams)
 {
-    struct exchange *exchange = pipeline->exchange;
-    /* Asking for more than can be there costs the kernel one more look at an empty queue. */
-    size_t room = pipeline->in_flight.count ? pipeline->in_flight.count : 1;
-    if (room > BATCH)
-        room = BATCH;
+    static struct iovec received[BATCH];
+    size_t room = most < BATCH ? most : BATCH;
     for (size_t index = 0; index < room; index++)
         prepare_slot(index, MAX_DATAGRAM);
     int count = recvmmsg(fd, headers, (unsigned)room, 0, NULL);
     if (count < 0 && errno != EAGAIN)
-        return errno;
+        return -1;
     exchange->now = clock_now();
     for (int index = 0; index < count; index++) {
         stats_count(&exchange->stats, exchange->now, BYTES_RECEIVED, headers[index].msg_len);
-        exchange_on_message(pipeline, payloads[index], headers[index].msg_len);
+        received[index] = (struct iovec){payloads[index], headers[index].msg_len};
     }
-    return 0;
+    *datagrams = received;
+    return count < 0 ? 0 : count;
+}
+
+int datagram_receive(int fd, struct pipeline *pipeline)
+{
+    const struct iovec *answers;
+    /* Asking for more than can be there costs the kernel one more look at an empty queue. */
+    size_t most = pipeline->in_flight.count ? pipeline->in_flight.count : 1;
+    int count = datagram_read(fd, most, pipeline->exchange, &answers);
+    for (int index = 0; index < count; index++)
+        exchange_on_message(pipeline, answers[index].iov_base, answers[index].iov_len);
+    return count < 0 ? errno : 0;
 }
 
 void datagram_count_drops(int fd, struct stats *stats)

@@ -12,15 +12,16 @@ loadgen: $(LOADGEN) $(wildcard $(LOADGEN_AWS_LC)) ## build the load generator
 
 loadgen-asan: $(LOADGEN_SANITIZED) ## build the load generator with ASan and UBSan
 
-loadgen-aws-lc: $(LOADGEN_AWS_LC) ## build the load generator on AWS-LC
+loadgen-aws-lc: $(LOADGEN_AWS_LC) ## build the load generator on AWS-LC, with DoQ
 
 $(LOADGEN_SANITIZED): LOADGEN_CFLAGS = $(SANITIZE)
 
 # libldns brings the system's libcrypto, and must not find AWS-LC's functions in its place.
-$(LOADGEN_AWS_LC): LOADGEN_CFLAGS = -isystem $(AWS_LC)/include
-$(LOADGEN_AWS_LC): LOADGEN_TLS = $(AWS_LC)/lib/libssl.a $(AWS_LC)/lib/libcrypto.a -lstdc++ -pthread \
+$(LOADGEN_AWS_LC): LOADGEN_CFLAGS = -isystem $(AWS_LC)/include -isystem $(NGTCP2)/include
+$(LOADGEN_AWS_LC): LOADGEN_TLS = $(NGTCP2)/lib/libngtcp2_crypto_boringssl.a $(NGTCP2)/lib/libngtcp2.a \
+	$(AWS_LC)/lib/libssl.a $(AWS_LC)/lib/libcrypto.a -lstdc++ -pthread \
 	-Wl,--exclude-libs,ALL $$(sed -n 's/^WRAP(\(.*\));$$/-Wl,--wrap=\1/p' bench/loadgen/tls_library_aws_lc.c)
-$(LOADGEN_AWS_LC): $(AWS_LC)/installed
+$(LOADGEN_AWS_LC): $(NGTCP2)/installed
 
 # Renamed into place, so that a running bench never starts half a program.
 $(LOADGEN) $(LOADGEN_SANITIZED) $(LOADGEN_AWS_LC): $(LOADGEN_SOURCES) \

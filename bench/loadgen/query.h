@@ -19,6 +19,7 @@ struct query {
         size_t request_bytes_sent;
         struct buffer body;
     } doh;
+    struct doq_stream *doq; /* NULL when there is none to cancel */
     struct question question;
 };
 

@@ -12,7 +12,7 @@
 #define MAX_SECONDS 604800.0
 #define MAX_RATE 1e7
 
-const char *const transport_names[] = {"udp", "tcp", "dot", "doh", NULL};
+const char *const transport_names[] = {"udp", "tcp", "dot", "doh", "doq", NULL};
 const char *const mode_names[] = {"persistent", "per-query",  "idle",   "hoard", "silent",
                                   "half-hello", "full-hello", "replay", NULL};
 static const char *const tls_version_names[] = {"either", "1.2", "1.3", NULL};
@@ -94,13 +94,13 @@ static const struct flag flags[] = {
     {"checking-disabled", SWITCH, EACH(checking_disabled), ANY, "set CD"},
     {"no-recursion", SWITCH, EACH(no_recursion), ANY, "clear RD"},
     {"no-edns", SWITCH, EACH(no_edns), ANY, "send no OPT record"},
-    {"padding", WHOLE, EACH(padding), RANGE(0, MAX_PADDING), "pad to a multiple of this"},
+    {"padding", WHOLE, EACH(padding), RANGE(0, MAX_PADDING), "pad to a multiple (doq: 128)"},
     {"expect-rcodes", TEXT, EACH(expect_rcodes), ANY, "count as answered (NOERROR,NXDOMAIN)"},
     {"expect-address", TEXT, EACH(expect_address), ANY, "any other address is a wrong answer"},
     {"expect-answers", TEXT, EACH(expect_answers), ANY, "file of the right answers"},
     {"resume", SWITCH, EACH(resume), ANY, "resume TLS sessions"},
     {"single-use-tickets", SWITCH, EACH(single_use_tickets), ANY, "use each ticket only once"},
-    {"record-per-query", SWITCH, EACH(record_per_query), ANY, "no shared TLS records"},
+    {"record-per-query", SWITCH, EACH(record_per_query), ANY, "no shared records or datagrams"},
     {"key-updates", WHOLE, EACH(key_updates), RANGE(1, 1e9), "idle: send so many TLS key updates"},
     {"tls-version", CHOICE, EACH(tls_version), ONE_OF(tls_version_names), "(either)"},
     {"suites", TEXT, EACH(suites), ANY, "TLS 1.3 suites, with colons"},
@@ -215,6 +215,7 @@ static void add_population(struct settings *settings, const char *name)
         .doh_path = "/dns-query",
         .doh_window = MAX_DOH_WINDOW,
         .repeat = 1,
+        .padding = -1,
         .idle_timeout = -1,
     };
 }

@@ -24,7 +24,8 @@ enum transport {
     TRANSPORT_UDP,
     TRANSPORT_TCP,
     TRANSPORT_DOT,
-    TRANSPORT_DOH
+    TRANSPORT_DOH,
+    TRANSPORT_DOQ
 };
 
 enum mode {
@@ -102,7 +103,13 @@ static inline size_t bin_count(const struct settings *settings)
 
 static inline bool uses_tls(const struct population_settings *population)
 {
-    return population->transport == TRANSPORT_DOT || population->transport == TRANSPORT_DOH;
+    return population->transport == TRANSPORT_DOT || population->transport == TRANSPORT_DOH ||
+           population->transport == TRANSPORT_DOQ;
+}
+
+static inline bool uses_datagrams(const struct population_settings *population)
+{
+    return population->transport == TRANSPORT_UDP || population->transport == TRANSPORT_DOQ;
 }
 
 static inline bool is_open_loop(const struct population_settings *population)

@@ -10,7 +10,8 @@
 
 #define DEFAULT_IDLE_TIMEOUT (10 * SECOND)
 enum {
-    DEFAULT_HOARD = 10000
+    DEFAULT_HOARD = 10000,
+    DOQ_PADDING = 128 /* RFC 9250 asks for padding, and RFC 8467 for this size */
 };
 
 static void check_combinations(const struct population_settings *p)
@@ -35,7 +36,7 @@ static void check_combinations(const struct population_settings *p)
         {p->rate >= 0 && p->schedule.count > 0, "give --rate or --phase, not both"},
         {p->mode == MODE_HOARD && !paced, "--mode hoard needs --rate or --phase"},
         {p->mode == MODE_FULL_HELLO && !(paced && uses_tls(p)),
-         "--mode full-hello needs --rate or --phase, and --transport dot or doh"},
+         "--mode full-hello needs --rate or --phase, and --transport dot, doh or doq"},
         {paced && !asks && !accumulates(p), "this mode takes --connections, and no rate"},
         {paced && p->mode == MODE_PER_QUERY && p->connections,
          "with a rate, --mode per-query opens as many connections as it needs: drop --connections"},
@@ -44,14 +45,19 @@ static void check_combinations(const struct population_settings *p)
         {p->in_flight > 1 && p->mode != MODE_PERSISTENT && !replays,
          "--in-flight needs --mode persistent or replay"},
         {p->transport == TRANSPORT_UDP && !asks, "this mode needs connections, and UDP has none"},
-        {p->fast_open && (p->transport == TRANSPORT_UDP || stalls(p) || !p->queries),
+        {p->fast_open && (uses_datagrams(p) || stalls(p) || !p->queries),
          "--fast-open needs TCP connections that carry queries"},
-        {tunes_tls && !uses_tls(p), "TLS settings need --transport dot or doh"},
+        {tunes_tls && !uses_tls(p), "TLS settings need --transport dot, doh or doq"},
         {p->key_updates && (p->mode != MODE_IDLE || p->transport != TRANSPORT_DOT || p->queries ||
                             p->tls_version != TLS_ONLY_1_3),
          "--key-updates needs --mode idle, --transport dot, --tls-version 1.3 and no --queries"},
         {p->never_read && (p->transport == TRANSPORT_UDP || p->mode != MODE_PERSISTENT),
          "--never-read needs --mode persistent, and connections"},
+        {p->transport == TRANSPORT_DOQ &&
+             (p->mode == MODE_SILENT || p->mode == MODE_HALF_HELLO || p->never_read),
+         "--mode silent, --mode half-hello and --never-read need TCP, which DoQ does not use"},
+        {p->transport == TRANSPORT_DOQ && (p->tls_version == TLS_ONLY_1_2 || p->ciphers),
+         "DoQ has only TLS 1.3: drop --tls-version 1.2 and --ciphers"},
         {p->doh_window != MAX_DOH_WINDOW && p->transport != TRANSPORT_DOH,
          "--doh-window needs --transport doh"},
         {p->once && p->repeat > 1, "give --once or --repeat, not both"},
@@ -111,6 +117,8 @@ static bool is_pipe(const char *path)
 
 static void complete_population(struct population_settings *p, const struct settings *settings)
 {
+    if (p->padding < 0)
+        p->padding = p->transport == TRANSPORT_DOQ && !p->no_edns ? DOQ_PADDING : 0;
     check_combinations(p);
     if (p->start >= settings->seconds)
         reject_population(p, "--start is not within the window of %g s",

@@ -10,7 +10,7 @@ static void enable(int fd, int level, int option)
 
 int socket_connect(int *fd, const struct population_settings *settings, uint64_t source_turn)
 {
-    bool datagrams = settings->transport == TRANSPORT_UDP;
+    bool datagrams = uses_datagrams(settings);
     *fd = socket(settings->server.any.sa_family,
                  (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
     if (*fd < 0)

@@ -27,6 +27,7 @@ const char *const counter_names[COUNTERS] = {
     [RESUMED_HANDSHAKES] = "resumed_handshakes",
     [FAST_OPENS] = "fast_opens",
     [CLOSED_BY_SERVER] = "closed_by_server",
+    [RETRIES] = "retries",
 };
 
 void stats_init(struct stats *stats, const struct window *window, size_t bin_count)

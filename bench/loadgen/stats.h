@@ -29,6 +29,7 @@ enum counter {
     RESUMED_HANDSHAKES,
     FAST_OPENS,
     CLOSED_BY_SERVER,
+    RETRIES,
     COUNTERS
 };
 

@@ -6,6 +6,9 @@
 #include <openssl/err.h>
 #include <string.h>
 
+/* Where a session has its own ticket. Its app data is left to ngtcp2. */
+static int own_ticket_index;
+
 static int bio_read(BIO *bio, char *out, int room)
 {
     struct tls_client *client = BIO_get_data(bio);
@@ -36,7 +39,8 @@ static long bio_control(BIO *bio, int command, long number, void *pointer)
 static int keep_ticket(SSL *ssl, SSL_SESSION *ticket)
 {
     struct tls_client *client = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
-    SSL_SESSION **own = client->settings->mode == MODE_REPLAY ? SSL_get_app_data(ssl) : NULL;
+    SSL_SESSION **own =
+        client->settings->mode == MODE_REPLAY ? SSL_get_ex_data(ssl, own_ticket_index) : NULL;
     if (own) {
         SSL_SESSION_free(*own);
         *own = ticket;
@@ -128,6 +132,8 @@ void tls_client_init(struct tls_client *client, const struct population_settings
     BIO_meth_set_write(client->method, bio_write);
     BIO_meth_set_ctrl(client->method, bio_control);
 
+    if (own_ticket_index == 0)
+        own_ticket_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
     SSL_CTX_set_app_data(context, client);
     tls_library_prepare(context);
     if (settings->mode == MODE_IDLE || settings->mode == MODE_HOARD ||
@@ -137,7 +143,9 @@ void tls_client_init(struct tls_client *client, const struct population_settings
                                                                                  : TLS1_2_VERSION);
     if (settings->tls_version == TLS_ONLY_1_2)
         SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION);
-    const char *protocol = settings->transport == TRANSPORT_DOH ? "\002h2" : "\003dot";
+    const char *protocol = settings->transport == TRANSPORT_DOH   ? "\002h2"
+                           : settings->transport == TRANSPORT_DOQ ? "\003doq"
+                                                                  : "\003dot";
     SSL_CTX_set_alpn_protos(context, (const uint8_t *)protocol, (unsigned)strlen(protocol));
     set_list(client, "--suites", settings->suites, SSL_CTX_set_ciphersuites);
     set_list(client, "--ciphers", settings->ciphers, SSL_CTX_set_cipher_list);
@@ -171,7 +179,8 @@ SSL *tls_open(struct tls_client *client, SSL_SESSION **own_ticket)
     SSL_set_connect_state(ssl);
     if (client->settings->server_name)
         SSL_set_tlsext_host_name(ssl, client->settings->server_name);
-    SSL_set_app_data(ssl, own_ticket);
+    if (own_ticket)
+        SSL_set_ex_data(ssl, own_ticket_index, own_ticket);
     if (own_ticket ? *own_ticket != NULL : client->ticket_count > 0) {
         SSL_SESSION *ticket =
             own_ticket ? take_own_ticket(client, own_ticket) : take_ticket(client);
