@@ -22,6 +22,7 @@ _KNOWN_COLOURS = {
     "ours": "#0072b2",
     "ours-aws-lc": "#332288",
     "stock": "#d55e00",
+    "stock-doq": "#f0883e",
     "stock-defaults": "#8c564b",
     "bind": "#009e73",
     "dnsdist": "#cc79a7",

@@ -48,7 +48,7 @@ def _named_binary(text: str) -> tuple[str, str]:
 
 def _port(text: str) -> tuple[str, int]:
     transport, _, number = text.partition("=")
-    if transport not in ("udp", "tcp", "dot", "doh"):
+    if transport not in get_args(Transport):
         raise argparse.ArgumentTypeError(f"{text!r} is not TRANSPORT=PORT, as in dot=8853")
     return transport, _between(int, 1, 65535)(number)
 

@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -17,7 +18,7 @@ from adtls_analysis.errors import AnalysisError
 from adtls_analysis.model import Result, Size
 from adtls_bench import arguments, network, packages, paths, plan, scenario_file, studies, zones
 from adtls_bench.errors import BenchError
-from adtls_bench.scenario import BUILT_IN_SERVERS, Scenario, Server, overlay
+from adtls_bench.scenario import BUILT_IN_SERVERS, Scenario, Server, Transport, overlay
 from adtls_bench.workload import ReadOptions, Source, write_plain
 
 FINE, REGRESSION, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -140,7 +141,7 @@ def _run(options: argparse.Namespace) -> int:
 def _running_server(text: str, ports: dict[str, int]) -> Server:
     found = re.fullmatch(r"\[(.*)\](?::(\d+))?|([^:@]*):(\d+)|([^@]*)(?:@(\d+))?", text)
     address, *port = [part for part in found.groups() if part is not None] if found else [text]
-    every = dict.fromkeys(("udp", "tcp", "dot", "doh"), port[0]) if port else {}
+    every = dict.fromkeys(get_args(Transport), port[0]) if port else {}
     try:
         return Server.model_validate({"address": address, "ports": every | ports})
     except ValidationError:

@@ -28,6 +28,7 @@ _ENTERED = "ADTLS_BENCH_NAMESPACE"  # holds the pid that entered, so that no chi
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _PORTS = range(20_000, 32_000)  # below the ephemeral range, so no client takes one meanwhile
 _MAX_DESCRIPTORS = 1 << 20
+_QUIC_FIRST_DATAGRAM = 1200  # a server ignores a smaller one
 
 
 def enter_namespace(arguments: Sequence[str]) -> bool:
@@ -122,3 +123,18 @@ def accepts(address: str, port: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def speaks_quic(address: str, port: int) -> bool:
+    """Offers a version that RFC 9000 reserves, to which a server replies with its own."""
+    ids = (bytes([8]) + os.urandom(8)) * 2
+    offer = (b"\xc0\x1a\x2a\x3a\x4a" + ids).ljust(_QUIC_FIRST_DATAGRAM, b"\0")
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect((address, port))
+            probe.send(offer)
+            return probe.recv(_QUIC_FIRST_DATAGRAM)[1:].startswith(bytes(4) + ids)
+        except OSError:
+            return False

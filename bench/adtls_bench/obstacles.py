@@ -3,7 +3,7 @@
 import dataclasses
 import resource
 
-from adtls_bench import link, network, paths
+from adtls_bench import doq, link, network, paths
 from adtls_bench.errors import BenchError
 from adtls_bench.ipsec import tunnel
 from adtls_bench.plan import Plan
@@ -14,20 +14,22 @@ _SPARE_DESCRIPTORS = 1000  # for the server's own queries and files
 
 def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
     """The plan without the optional cases that cannot run here, and notes that say why."""
+    plan, without_doq = doq.without_unable_servers(plan)
     left_out: dict[str, list[str]] = {}
     for case in plan.cases:
         in_lab = any(step.case is case and not step.server.address for step in plan.steps)
         cause = (in_lab and _ipv6_obstacle(case, isolated)) or _obstacle(case, isolated)
-        if cause := cause or _missing_build(plan, case):
+        if cause := cause or doq.case_obstacle(plan, case) or _missing_build(plan, case):
             if not case.optional:
                 raise BenchError(f"{case.name} cannot run: {cause}")
             left_out.setdefault(cause, []).append(case.name)
     names = {name for cases in left_out.values() for name in cases}
     notes = [f"Left out {', '.join(cases)}: {cause}." for cause, cases in left_out.items()]
+    notes += without_doq
     steps = [step for step in plan.steps if step.case.name not in names]
     if not steps:
         raise BenchError("\n".join(["nothing is left to run", *notes]))
-    cases = [case for case in plan.cases if case.name not in names]
+    cases = [case for case in plan.cases if any(step.case is case for step in steps)]
     used = {step.name for step in steps}
     servers = {name: server for name, server in plan.servers.items() if name in used}
     return dataclasses.replace(plan, cases=cases, servers=servers, steps=steps), notes

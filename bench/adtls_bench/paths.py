@@ -88,6 +88,13 @@ def stock_unbound() -> Path:
     raise BenchError("stock Unbound was not found; run `make stock`, or name it with --stock")
 
 
+def stock_doq_unbound() -> Path:
+    root = checkout()
+    if root and (root / "build/stock-doq/sbin/unbound").is_file():
+        return root / "build/stock-doq/sbin/unbound"
+    raise BenchError("stock Unbound with DoQ was not found; run `make stock-doq`")
+
+
 def preset(name: str, binary: Path) -> Path:
     """A file of unbound.conf.d by its bare name, or any file by its path."""
     if "/" in name or name.endswith(".conf"):

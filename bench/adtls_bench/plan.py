@@ -89,7 +89,7 @@ class Plan:
 
     @property
     def baseline(self) -> str:
-        names = [self.scenario.baseline, "stock", *self.servers]
+        names = [self.scenario.baseline, "stock", "stock-doq", *self.servers]
         return next(name for name in names if name is not None and name in self.servers)
 
     @property
@@ -112,6 +112,9 @@ def make(name: str, scenario: Scenario, choices: Choices) -> Plan:
     _require_known("server", choices.servers, list(known))
     _require_known("case", choices.cases, [case.name for case in scenario.case])
     chosen = [case for case in scenario.case if not choices.cases or case.name in choices.cases]
+    if choices.transport and not choices.cases:
+        # These differ from their neighbours only in the transport, and the servers that have it.
+        chosen = [case for case in chosen if not (case.optional and case.uses_doq)] or chosen
     needed = {case.name for case in chosen} | {case.scale.case for case in chosen if case.scale}
     cases = [_adjusted(case, choices) for case in scenario.case if case.name in needed]
     if choices.generator_cores and all(case.tool != "loadgen" for case in cases):

@@ -63,7 +63,7 @@ class Sampler:
                 for names in dict.fromkeys(file.warm_up for file in files if file.warm_up):
                     if names not in lease.warmed and not step.server.authoritative:
                         transport = server.warm_up_transport or case.clients[0].transport
-                        dnsperf.warm(job, names, transport)
+                        dnsperf.warm(job, names, "udp" if transport == "doq" else transport)
                         lease.warmed.add(names)
                 job = self.tunnel.through(job) if self.tunnel and case.ipsec else job
                 with link.delayed(job) if case.round_trip else nullcontext(job) as linked:

@@ -24,7 +24,7 @@ MOST_CLIENTS = 1_000_000
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
 LINE_PATTERN = r"^[^\x00\r\n]*$"
 
-Transport = Literal["udp", "tcp", "dot", "doh"]
+Transport = Literal["udp", "tcp", "dot", "doh", "doq"]
 CrowdMode = Literal["replay", "everyday"]  # each client has a connection and a timing of its own
 Mode = Literal[
     "persistent", "per-query", "idle", "hoard", "silent", "half-hello", "full-hello", CrowdMode
@@ -79,7 +79,7 @@ class Server(Setup):
     base: Name | None = None
     kind: Literal["unbound", "bind", "dnsdist", "knot", "powerdns", "recursor"] = "unbound"
     newer: bool = False  # bind, dnsdist and knot: today's release, with its defences on
-    build: Literal["ours", "aws-lc", "stock"] = "ours"
+    build: Literal["ours", "aws-lc", "stock", "stock-doq"] = "ours"
     binary: Line | None = None
     tuned: bool = True
     adtls: bool = True  # `adtls-enable: yes`, if the binary knows it
@@ -319,6 +319,10 @@ class Case(Table):
         return any(clients.uses_ipv6 for clients in self.clients)
 
     @property
+    def uses_doq(self) -> bool:
+        return any(clients.transport == "doq" for clients in self.clients)
+
+    @property
     def headline_keys(self) -> list[str]:
         if self.headline:
             return self.headline
@@ -380,6 +384,8 @@ class Case(Table):
             raise ValueError(f'{self.tool} plays one population; several need tool = "loadgen"')
         if extra := sorted(clients.model_fields_set - _DNSPERF_KEYS):
             raise ValueError(f'{self.tool} cannot do {extra[0]}; that needs tool = "loadgen"')
+        if clients.transport == "doq":
+            raise ValueError(f'{self.tool} has no DoQ; that needs tool = "loadgen"')
         if clients.mode not in ("persistent", "per-query"):
             raise ValueError(f'the mode {clients.mode} needs tool = "loadgen"')
         if clients.phases and self.seconds:
@@ -410,6 +416,7 @@ BUILT_IN_SERVERS = {
     "ours-paper": Server(preset="paper"),
     "ours-off": Server(adtls=False),
     "stock": Server(build="stock", adtls=False),
+    "stock-doq": Server(build="stock-doq", adtls=False),
     "stock-defaults": Server(build="stock", adtls=False, tuned=False),
     "bind": Server(kind="bind"),
     "dnsdist": Server(kind="dnsdist"),

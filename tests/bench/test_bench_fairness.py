@@ -6,7 +6,8 @@ from bench_support import bench
 from adtls_analysis import metrics, store
 from adtls_bench import scenario_file
 
-CASES = [case for case in scenario_file.read(scenario_file.find("fairness")).case if case.targets]
+FAIRNESS = scenario_file.read(scenario_file.find("fairness"))
+CASES = [case for case in FAIRNESS.case if case.targets and not case.uses_doq]
 # A stalled machine can cost a round some answers. It cannot let in clients who are locked out.
 ATTEMPTS = 3
 LEAST_PERCENT = 99  # where the scenario asks for as many as on stock

@@ -51,7 +51,8 @@ def test_a_missing_build_says_how_to_make_it():
 )
 def test_optional_cases_are_left_out_without_the_build(name, servers, cases):
     rest, notes = obstacles.avoided(built_in(name, servers=servers), isolated=True)
-    assert notes == [f"Left out {cases}: the build on AWS-LC was not found; run `make aws-lc`."]
+    others = [note for note in notes if "doq-" not in note]
+    assert others == [f"Left out {cases}: the build on AWS-LC was not found; run `make aws-lc`."]
     assert "aws-lc" not in {server.build for server in rest.servers.values()}
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import psutil
 import pytest
-from bench_support import COMMAND, OURS, STOCK, bench, is_gone, scenario, wait_until
+from bench_support import COMMAND, OURS, ROOT, STOCK, bench, is_gone, scenario, wait_until
 
 from adtls_analysis import store
 from adtls_bench import network, packages, runner
@@ -37,19 +37,16 @@ def test_smoke_gets_answers_on_every_transport_and_leaves_a_report(tmp_path):
     assert done.returncode == 0, done.stderr
     assert str(tmp_path / "report.html") in done.stdout
     result = store.load(tmp_path)
-    assert [sample.streams[0].transport for sample in result.samples] == [
-        "udp",
-        "tcp",
-        "dot",
-        "doh",
-    ]
+    transports = dict.fromkeys(sample.streams[0].transport for sample in result.samples)
+    with_doq = ["doq"] * (ROOT / "build/aws-lc/sbin/unbound").is_file()
+    assert list(transports) == ["udp", "tcp", "dot", "doh", *with_doq]
     for sample in result.samples:
         assert sample.streams[0].answered > 0
         assert sample.streams[0].timeouts == 0
         assert sample.streams[0].latency.count == sample.streams[0].answered
         assert 1 < sample.metrics["cpu_us_per_answer"] < 5000
         assert sample.readings[0].level == "strong"
-        assert "Queries sent" in sample.raw["dnsperf"]
+        assert sample.case == "doq" or "Queries sent" in sample.raw["dnsperf"]
         assert "adtls-enable: yes" in sample.raw["configuration"]
 
 

@@ -4,6 +4,7 @@ import functools
 import subprocess
 from pathlib import Path
 
+from adtls_bench.errors import BenchError
 from adtls_bench.loadgen import Population
 from adtls_bench.loadgen_binary import find_aws_lc_loadgen, find_loadgen
 from adtls_bench.scenario import Case
@@ -19,6 +20,14 @@ def for_case(case: Case) -> Path:
     if cheaper and all(_accepts(cheaper, probe) for probe in probes):
         return cheaper
     return find_loadgen()
+
+
+def has_doq(case: Case) -> bool:
+    probe = Population(name="probe", port=853, mode="idle", transport="doq")
+    try:
+        return _accepts(for_case(case), probe)
+    except BenchError:
+        return False
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from adtls_bench.scenario import Server, Transport
 from adtls_bench.servers import bind, dnsdist, knot, powerdns, recursor, unbound
 from adtls_bench.servers.base import Launch, Running, Site
 
-_WELL_KNOWN_PORTS: dict[Transport, int] = {"udp": 53, "tcp": 53, "dot": 853, "doh": 443}
+_WELL_KNOWN_PORTS: dict[Transport, int] = {"udp": 53, "tcp": 53, "dot": 853, "doh": 443, "doq": 853}
 _KINDS = {
     "unbound": unbound,
     "bind": bind,
@@ -33,17 +33,25 @@ def choose_ports(server: Server) -> dict[Transport, int]:
         ports["udp"] = plain
     for port in ports.values():
         network.require_free(port)
-    for transport in ("udp", "dot", "doh"):
+    for transport in ("udp", "dot", "doh", "doq"):
         ports.setdefault(transport, network.free_port(ports.values()))
     return ports | {"tcp": ports["udp"]}
+
+
+def ports_by_address(server: Server) -> dict[Transport, int]:
+    return _WELL_KNOWN_PORTS | server.ports
+
+
+def _listens(address: str, port: int, transport: Transport) -> bool:
+    return (network.speaks_quic if transport == "doq" else network.accepts)(address, port)
 
 
 def reach(server: Server, transports: set[Transport]) -> Running:
     """A server that someone else started."""
     assert server.address
-    ports = _WELL_KNOWN_PORTS | server.ports
+    ports = ports_by_address(server)
     for transport in sorted(transports - {"udp"}):
-        if not network.accepts(server.address, ports[transport]):
+        if not _listens(server.address, ports[transport], transport):
             raise BenchError(
                 f"nothing accepts {transport} at {server.address}, port {ports[transport]}"
             )
@@ -62,10 +70,10 @@ def started(name: str, server: Server, site: Site) -> Iterator[Running]:
             if launch.transport == "udp":
                 _await_answer(child, launch.port, site)
             else:
-                _await_listener(child, launch.port)
+                _await_listener(child, launch.port, launch.transport)
         if server.kind != "unbound":  # which binds all before it answers, and would log the probe
             for transport in site.transports - {"udp"}:
-                _await_listener(children[-1], site.ports[transport])
+                _await_listener(children[-1], site.ports[transport], transport)
         configuration = "\n".join(launch.configuration for launch in launches)
         front = launches[-1]
         yield Running(
@@ -83,5 +91,5 @@ def _await_answer(child: Child, port: int, site: Site) -> None:
     child.wait_until(answers, zone.load_seconds)
 
 
-def _await_listener(child: Child, port: int) -> None:
-    child.wait_until(lambda: network.accepts(network.LOOPBACK, port))
+def _await_listener(child: Child, port: int, transport: Transport) -> None:
+    child.wait_until(lambda: _listens(network.LOOPBACK, port, transport))

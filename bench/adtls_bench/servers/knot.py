@@ -5,7 +5,8 @@ from adtls_bench.network import LOOPBACK
 from adtls_bench.scenario import Server
 from adtls_bench.servers.base import Launch, Site
 
-_SOCKET_KINDS = {"udp": "dns", "dot": "tls", "doh": "doh2"}
+_SOCKET_KINDS = {"udp": "dns", "dot": "tls", "doh": "doh2", "doq": "doq"}
+_MOST_QUIC_CONNECTIONS = 4096  # that it can be given
 # These ask the root about things that the lab does not have, or look at each query for nothing.
 _IDLE_MODULES = ("ta_update", "ta_signal_query", "ta_sentinel", "priming", "detect_time_skew")
 
@@ -45,6 +46,8 @@ def launches(server: Server, site: Site) -> list[Launch]:
         lines.append(f"hints.add_hosts('{hosts}')")
     else:
         lines.append("modules.unload('hints')")
+    if "doq" in site.transports:
+        lines.append(f"net.quic_max_conns({_MOST_QUIC_CONNECTIONS})")
     if server.newer:
         lines += _defences(server, site)
     elif server.deny:

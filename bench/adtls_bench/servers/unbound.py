@@ -15,6 +15,8 @@ from adtls_bench.servers.base import Launch, Site
 
 _OUTGOING_PORTS = 2048
 _TICKET_KEY_BYTES = 80
+_PORT_OPTIONS: dict[Transport, str] = {"dot": "tls-port", "doh": "https-port", "doq": "quic-port"}
+_QUIC_KB_PER_SLOT = 64
 
 
 def binary(server: Server) -> Path:
@@ -22,6 +24,8 @@ def binary(server: Server) -> Path:
         return paths.executable(Path(server.binary))
     if server.build == "aws-lc":
         return paths.aws_lc_unbound()
+    if server.build == "stock-doq":
+        return paths.stock_doq_unbound()
     return paths.patched_unbound() if server.build == "ours" else paths.stock_unbound()
 
 
@@ -32,6 +36,11 @@ def is_patched(program: Path) -> bool:
         probe.write("server:\nadtls-enable: yes\nend-of-probe: yes\n")
         probe.flush()
         return "'adtls-enable'" not in process.output_of([program, "-d", "-c", probe.name])
+
+
+def has_doq(server: Server) -> bool:
+    text = process.output_of([binary(server), "-V"])
+    return bool(re.search(r"--with-libngtcp2(?!=no\b)", text))
 
 
 def version(server: Server) -> str:
@@ -53,6 +62,8 @@ def launches(server: Server, site: Site) -> list[Launch]:
     program, control = binary(server), site.folder / "control"
     enabled = server.adtls and is_patched(program)
     lines = [*_essentials(server, site), *(_tuning(server) if server.tuned else [])]
+    if server.tuned and "doq" in site.transports:
+        lines.append(f"quic-size: {server.workers * server.slots * _QUIC_KB_PER_SLOT}k")
     if enabled:
         lines += _adaptive(server, site, program)
     lines = ["server:", *(f"  {line}" for line in lines)]
@@ -72,8 +83,9 @@ def launches(server: Server, site: Site) -> list[Launch]:
 
 def slot_count(server: Server, configuration: str) -> int:
     """Each worker has `slots` for each address and port that it listens on."""
-    listeners = len(re.findall(r"^\s*interface:", configuration, re.MULTILINE))
-    return server.workers * server.slots * listeners
+    ports = re.findall(r"^\s*interface:.*?(\d*)$", configuration, re.MULTILINE)
+    without_slots = re.findall(r"^\s*quic-port: (\d+)", configuration, re.MULTILINE)
+    return server.workers * server.slots * sum(port not in without_slots for port in ports)
 
 
 def _serves_plain_dns(server: Server, site: Site) -> bool:
@@ -98,10 +110,10 @@ def _essentials(server: Server, site: Site) -> list[str]:
         lines += [f"interface: {address}@{site.ports['udp']}" for address in site.addresses]
     if not site.lab.uses_stubs:  # hints would outrank the stub for the root
         lines.append(f'root-hints: "{site.lab.root_hints}"')
-    for transport in sorted(site.transports & {"dot", "doh"}):
-        option, port = "tls-port" if transport == "dot" else "https-port", site.ports[transport]
+    for transport in sorted(site.transports & set(_PORT_OPTIONS)):
+        option, port = _PORT_OPTIONS[transport], site.ports[transport]
         lines += [*(f"interface: {host}@{port}" for host in site.addresses), f"{option}: {port}"]
-    if site.transports & {"dot", "doh"}:
+    if site.transports & set(_PORT_OPTIONS):
         certificate = site.certificate(server.certificate)
         lines += [f'tls-service-key: "{certificate.key}"', f'tls-service-pem: "{certificate.pem}"']
     if site.ipv6:
