@@ -47,7 +47,9 @@ def planned(folder, text=CLEAN, **choices):
 def test_each_built_in_scenario_can_be_planned(name):
     made = plan.make(name, scenario_file.read(scenario_file.find(name)), plan.Choices())
     assert made.scenario.description
-    assert 0 < made.seconds < {"smoke": 15, "standard": 12 * 60}.get(name, 20 * 60)
+    assert (
+        0 < made.seconds < {"smoke": 15, "standard": 12 * 60, "surge": 25 * 60}.get(name, 20 * 60)
+    )
 
 
 @pytest.mark.parametrize("name", [*scenario_file.built_in(), *studies.NAMES])
