@@ -14,7 +14,9 @@ from harness.services import SHM_OPTION
 def sources(resolver, count=""):
     rows = map(str.split, resolver.command(f"adtls_sources {count}").splitlines())
     pairs = {name: (figure.split("=") for figure in figures) for name, *figures in rows}
-    return {name: {key: float(value.rstrip("%")) for key, value in row} for name, row in pairs.items()}
+    return {
+        name: {key: float(value.rstrip("%")) for key, value in row} for name, row in pairs.items()
+    }
 
 
 def source(resolver, address):
@@ -107,5 +109,12 @@ def test_one_option_turns_it_off_and_forgets(start):
 
 def test_bad_arguments_are_refused(start):
     resolver = start()
-    for line in ("sources 0", "sources 1001", "sources 1 2", "source", "source 10.0.0.0/8", "source x"):
+    for line in (
+        "sources 0",
+        "sources 1001",
+        "sources 1 2",
+        "source",
+        "source 10.0.0.0/8",
+        "source x",
+    ):
         assert resolver.control(*f"adtls_{line}".split()).returncode == 1, line

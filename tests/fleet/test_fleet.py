@@ -109,6 +109,20 @@ def test_new_connections_are_answered_while_a_node_dies_and_returns(fleet):
     assert counts.answered >= 400
 
 
+def test_a_drained_node_gets_no_newcomers_until_the_drain_is_called_off(fleet):
+    balancer, drained, other = fleet()
+    assert drained.resolver.control("adtls_drain").returncode == 0
+    # At once, before the agent has been asked.
+    for _ in range(10):
+        with Stream(balancer) as stream:
+            assert stream.works()
+    assert other.resolver.count("queries") == 10
+    wait_for(lambda: balancer.weight(drained) == 0, "the weight to fall")
+    assert drained.resolver.control("adtls_drain", "off").returncode == 0
+    wait_for(lambda: balancer.view_of(drained)["status"] == "UP", "the node to come back")
+    wait_for(lambda: balancer.weight(drained) > 0, "its weight")
+
+
 def test_a_hung_node_loses_its_share(fleet):
     balancer, hung, _ = fleet()
     os.kill(hung.resolver.pid, signal.SIGSTOP)

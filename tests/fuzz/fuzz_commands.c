@@ -10,6 +10,7 @@
 #include "daemon/remote.h"
 #include "daemon/worker.h"
 #include "services/listen_dnsport.h"
+#include "services/mesh.h"
 #include "util/config_file.h"
 
 #include "fuzz.h"
@@ -29,7 +30,8 @@ void fuzz_prepare(void)
 {
     static struct daemon daemon = {.num = 1};
     static struct listen_dnsport front;
-    static struct worker worker = {.daemon = &daemon, .front = &front};
+    static struct mesh_area mesh = {.max_reply_states = 1};
+    static struct worker worker = {.daemon = &daemon, .front = &front, .env.mesh = &mesh};
     log_init(NULL, 0, NULL);
     log_file(NULL);
     REQUIRE((daemon.cfg = config_create()) && (worker.base = comm_base_create(0)));
@@ -42,7 +44,10 @@ void fuzz_prepare(void)
 
     static const char session[] = "adtls_level fast 60\nadtls_level balanced\nadtls_history\n"
                                   "adtls_level auto 5\nadtls_level strong\nadtls_status\n";
+    static const char orders[] = "adtls_block 192.0.2.0/24 60\nadtls_source 192.0.2.7\n"
+                                 "adtls_sources 5\nadtls_zone a.example protect\nadtls_drain off\n";
     fuzz_add_seed(session, strlen(session));
+    fuzz_add_seed(orders, strlen(orders));
     for (size_t i = 0; i < ADTLS_LENGTH(known); i++)
         fuzz_add_seed(known[i], strlen(known[i]));
 }
@@ -58,7 +63,7 @@ static bool is_known(const char *line)
 
 static void run(const char *line)
 {
-    static char reply[65536];
+    static char reply[262144];
     const struct adtls_override *override = &adtls_runtime.governor.override, before = *override;
     bool handled = adtls_hook_command(&(RES){.fd = sockets[0]}, line);
     ssize_t size = recv(sockets[1], reply, sizeof reply - 1, MSG_DONTWAIT);
@@ -68,7 +73,7 @@ static void run(const char *line)
     REQUIRE(size <= 0 || (handled && reply[size - 1] == '\n' && fuzz_is_plain(reply, "\n")));
     if (strncmp(reply, "error", strlen("error")) == 0)
         REQUIRE(strchr(reply, '\n') == &reply[size - 1]);
-    if (strncmp(reply, "ok\n", strlen("ok\n")) == 0) {
+    if (strncmp(reply, "ok\n", strlen("ok\n")) == 0 && strstr(line, "adtls_level") == line) {
         REQUIRE(strcasestr(line, adtls_level_name(override->level)));
         REQUIRE(override->level == ADTLS_AUTO ||
                 adtls_runtime.governor.in_force.level == override->level);

@@ -36,12 +36,19 @@ VARIATIONS = (
     "adtls-stream: no",
     "adtls-udp-batch: no",
     "adtls-tickets: no",
+    "adtls-sources: no",
     "adtls-floor: balanced",
     "adtls-waiting-room: 32",
     "adtls-second-by-level: yes",
     "adtls-rule: 127.16.0.0/13 level strong",
     "adtls-topdomains: off",
     "adtls-topdomains: selective",
+)
+# They meet newcomers only, and spare the clients whose answers are checked.
+ORDERS = (
+    "adtls_block 127.16.0.0/16 1",
+    "adtls_exempt 127.17.0.0/16 1",
+    f"adtls_zone {DROWNED_ZONE} protect 1",
 )
 
 
@@ -54,7 +61,9 @@ class Operator:
         self.resolver = resolver
         self.random = random.Random(1)
         self.done = collections.Counter()
-        self.chores = itertools.cycle([self.override, self.change_options, self.look, self.renew])
+        self.chores = itertools.cycle(
+            [self.give_orders, self.change_options, self.look, self.renew]
+        )
         self.spare_pairs = collections.deque(
             (certificates.fresh("rsa4096"), certificates.fresh("p256")) for _ in range(2)
         )
@@ -86,17 +95,22 @@ class Operator:
 
     def renew(self):
         self.replace_keys()
+        if self.variation != "adtls-enable: no":
+            assert self.resolver.command("adtls_reload_keys").startswith("ok\n")
         self.change_options()
         self.done["renewal"] += 1
 
-    def override(self):
+    def give_orders(self):
         if self.variation != "adtls-enable: no":
             level = self.random.choice(["strong 1", "balanced 1", "fast 1", "auto"])
             assert self.resolver.command(f"adtls_level {level}").startswith("ok\n")
             self.done["override"] += 1
+            for order in ORDERS:
+                self.resolver.command(order)
 
     def look(self):
-        for command in ("adtls_status", "adtls_history", "stats"):
+        self.resolver.command("adtls_source 127.16.0.1")
+        for command in ("adtls_status", "adtls_history", "adtls_sources", "stats"):
             self.resolver.command(command)
 
     def do_a_chore(self):

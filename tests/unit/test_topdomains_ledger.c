@@ -202,6 +202,40 @@ TEST(an_exemption_ends_a_running_attack)
     assert_string_equal(adtls_watch_action(heaviest(), &world.policy), "exempt");
 }
 
+static void order(const char *zone, enum adtls_zone_kind kind)
+{
+    static struct adtls_ordered_zones zones;
+    zones.count = kind != ADTLS_ZONE_ORDINARY;
+    zones.entries[0] = (struct adtls_ordered_zone){name_of(zone), kind, 0};
+    world.policy.ordered = &zones;
+    world.policy.orders_version++;
+}
+
+TEST(an_order_exempts_all_below_a_zone_until_it_is_lifted)
+{
+    PLAY(2000, VICTIM, .failed = 3000);
+    order("co.test.", ADTLS_ZONE_EXEMPT);
+    PLAY(1000, VICTIM, .failed = 3000);
+    assert_string_equal(adtls_watch_action(heaviest(), &world.policy), "exempt");
+    order("co.test.", ADTLS_ZONE_ORDINARY);
+    PLAY(2000, VICTIM, .failed = 3000);
+    assert_string_equal(adtls_watch_action(heaviest(), &world.policy), "throttle");
+}
+
+TEST(an_order_throttles_a_quiet_zone_though_the_configuration_exempts_it)
+{
+    static const enum adtls_zone_kind exempt = ADTLS_ZONE_EXEMPT;
+    world.policy.classify = always;
+    world.policy.lists = &exempt;
+    world.policy.mode = ADTLS_TOPDOMAINS_REPORT;
+    order(VICTIM, ADTLS_ZONE_PROTECTED);
+    PLAY(60000, VICTIM, .answered = 20);
+    assert_string_equal(adtls_watch_action(heaviest(), &world.policy), "throttle");
+    order(VICTIM, ADTLS_ZONE_ORDINARY);
+    PLAY(100, VICTIM, .answered = 20);
+    assert_null(heaviest());
+}
+
 TEST(report_takes_no_measure_and_off_forgets)
 {
     world.policy.mode = ADTLS_TOPDOMAINS_REPORT;
@@ -293,6 +327,8 @@ int main(void)
         IN_NEW_WORLD(a_large_flood_does_not_hide_a_small_one),
         IN_NEW_WORLD(the_root_and_tlds_are_reported_but_never_throttled),
         IN_NEW_WORLD(an_exemption_ends_a_running_attack),
+        IN_NEW_WORLD(an_order_exempts_all_below_a_zone_until_it_is_lifted),
+        IN_NEW_WORLD(an_order_throttles_a_quiet_zone_though_the_configuration_exempts_it),
         IN_NEW_WORLD(report_takes_no_measure_and_off_forgets),
         IN_NEW_WORLD(an_nsec_zone_is_throttled_only_while_its_proofs_do_not_help),
         IN_NEW_WORLD(without_validation_an_nsec_zone_is_throttled_at_once),
