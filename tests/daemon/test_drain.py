@@ -98,6 +98,8 @@ def test_it_outlasts_a_reload_and_can_be_called_off(start, keep, how, reuseport)
     assert (refuses(resolver), resolver.status()["drain"]) == (True, "empty")
     drain(resolver, "off")
     assert all(keep(open_stream(resolver, kind)).works() for kind in ["tcp", "dot", "doh"] * 4)
+    slow = keep(Stream(resolver, "tcp"))
+    assert not was_closed(slow.socket, 0.1) and slow.works()
     assert resolver.status()["drain"] == "off"
     assert "error" not in resolver.log
 

@@ -257,6 +257,12 @@ static bool accept_some(struct adtls_listener *listener)
     return true;
 }
 
+/* Shut twice, a socket would pass its shut state on to every client that it accepts later. */
+static bool owns_socket(const struct adtls_listener *listener)
+{
+    return !listener->port.is_shared || listener->worker->thread.number == 0;
+}
+
 /* Those whom the kernel has taken on already would get a reset, so they are still served. */
 static void shut(struct adtls_listener *listener)
 {
@@ -270,13 +276,14 @@ static void shut(struct adtls_listener *listener)
     }
     adtls_port_pause(port);
     /* The socket stays bound, so that it needs no privilege to listen again. */
-    shutdown(port->fd, SHUT_RD);
+    if (owns_socket(listener))
+        shutdown(port->fd, SHUT_RD);
     listener->is_shut = true;
 }
 
 static void reopen(struct adtls_listener *listener)
 {
-    if (listen(listener->port.fd, LISTEN_BACKLOG) != 0) {
+    if (owns_socket(listener) && listen(listener->port.fd, LISTEN_BACKLOG) != 0) {
         adtls_report_error(listener->worker, ADTLS_COUNT_ACCEPT_ERRORS, "cannot listen again",
                            errno);
         return;
