@@ -116,6 +116,7 @@ def test_each_alert_is_documented_and_points_to_its_advice():
     manual = (RULES.parents[2] / "docs/monitoring.md").read_text()
     for alert, text in ALERTS.items():
         assert text.rstrip().endswith(f"runbook: docs/incident.md#{alert.lower()}")
+        assert f"\n## {alert}\n" in (RULES.parents[2] / "docs/incident.md").read_text()
         assert f"| `{alert}` |" in manual
 
 
