@@ -158,6 +158,7 @@ bool adtls_survey_print(FILE *out, const struct adtls_survey *survey, size_t cou
     qsort(lines, size, sizeof *lines, heaviest_first);
     for (size_t i = 0; i < size && i < count; i++)
         print_line(out, survey, &lines[i]);
+    explicit_bzero(lines, (size + 1) * sizeof *lines);
     free(lines);
     return true;
 }

@@ -16,7 +16,7 @@ enum adtls_figure {
     ADTLS_MICROSECONDS, /* on its connections */
     ADTLS_HANDSHAKES,
     ADTLS_DATAGRAMS,
-    ADTLS_REFUSALS, /* connections that were refused, blocked or evicted, and blocked datagrams */
+    ADTLS_REFUSALS, /* connections that were refused, blocked or evicted */
     ADTLS_RECENT_FIGURES,
     ADTLS_SLOTS = ADTLS_RECENT_FIGURES,
     ADTLS_WAITING,

@@ -111,7 +111,51 @@ def test_turning_adtls_off_opens_the_ports(start, keep, how):
     resolver.configure("adtls-enable: no")
     resolver.reload(how)
     wait_for(lambda: not refuses(resolver), "the ports")
-    assert keep(Stream(resolver)).works()
+    client = keep(Stream(resolver))
+    assert client.works()
+    resolver.configure()
+    resolver.reload(how)
+    assert resolver.status()["drain"] == "off" and keep(Stream(resolver)).works()
+
+
+def test_every_socket_follows_after_a_reload_has_added_threads(start, keep):
+    resolver = start("num-threads: 2", "adtls-dry-run: yes")
+    resolver.configure("num-threads: 4", "adtls-dry-run: yes")
+    resolver.reload("reload")
+    drain(resolver)
+    assert all(refuses(resolver) for _ in range(10))
+    drain(resolver, "off")
+    assert all(keep(Stream(resolver, "tcp")).works() for _ in range(10))
+    assert "error" not in resolver.log
+
+
+@when_enabled
+def test_those_in_the_listen_queue_are_still_answered(start, keep, mode):
+    resolver = start(mode, "incoming-num-tcp: 100")
+    control = keep(socket.socket(socket.AF_UNIX))
+    with resolver.stopped():
+        control.connect(str(resolver.control_socket))
+        control.sendall(b"UBCT1 adtls_drain\n")
+        clients = [keep(Stream(resolver, "tcp")) for _ in range(20)]
+        for client in clients:
+            client.submit(query())
+    assert all(client.answer().answer for client in clients)
+
+
+def test_it_waits_for_lookups_over_udp_and_for_clients_from_before_adtls(start, keep, upstream):
+    resolver = start("adtls-enable: no")
+    earlier = keep(Stream(resolver))
+    assert earlier.works()
+    resolver.configure("adtls-dry-run: yes")
+    resolver.reload("fast_reload")
+    client = keep(socket.socket(type=socket.SOCK_DGRAM))
+    client.sendto(query("held.example."), ("127.0.0.1", resolver.port))
+    wait_for(lambda: upstream.asked, "the lookup")
+    drain(resolver, 60)
+    assert was_closed(earlier.socket, 10)
+    assert resolver.status()["drain"].startswith("1 queries left")
+    upstream.release()
+    wait_for(lambda: resolver.status()["drain"] == "empty", "the end")
 
 
 def test_the_figures_tell_the_balancer(start):

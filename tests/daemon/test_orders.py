@@ -13,6 +13,7 @@ from harness.proxy import BEHIND_PROXY, CLIENT
 from harness.resolver import wait_for
 
 BAD, NEIGHBOUR = "127.7.0.9", "127.7.1.9"
+HEALTH_CHECK = proxy_header(CLIENT)[:12] + b"\x20\0\0\0"
 
 
 def order(resolver, line):
@@ -79,6 +80,7 @@ def test_a_block_sees_the_client_behind_a_proxy_and_spares_the_proxy(start, keep
     assert was_closed(earlier.socket, 5)
     assert not is_served(resolver, transport, before=proxy_header(CLIENT))
     assert is_served(resolver, transport, before=proxy_header("198.51.100.1"))
+    assert is_served(resolver, transport, before=HEALTH_CHECK)
 
 
 @pytest.mark.parametrize("how", ["reload", "fast_reload", "fast_reload +p"])

@@ -85,13 +85,13 @@ static void track(struct adtls_listener *listener, struct comm_point *handler)
     if (!connection)
         adtls_report_error(listener->worker, ADTLS_COUNT_MEMORY_ERRORS, "cannot track a connection",
                            ENOMEM);
-    else if (!adtls_handler_has_whole_timeout(handler))
-        adtls_handler_restore_timeout(handler);
-    else if (adtls_handler_has_told_timeout(handler))
+    else if (adtls_handler_has_whole_timeout(handler) && adtls_handler_has_told_timeout(handler))
         adtls_slots_promise(&listener->slots, &connection->client);
+    else if (!adtls_handler_has_whole_timeout(handler) && adtls_admits(listener->worker))
+        adtls_handler_restore_timeout(handler);
 }
 
-/* Otherwise clients from before adtls was enabled would never give way, and others would. */
+/* Otherwise clients from before adtls was enabled would never give way, be blocked or drain. */
 static void track_earlier_clients(struct adtls_listener *listener)
 {
     /* Those with the whole timeout go first, so that they become the seniors. */
@@ -143,13 +143,13 @@ void adtls_listeners_configure(struct adtls_worker *worker)
                               });
     if (!options->enable && adtls_thread_number(worker->unbound) == 0)
         report_proxied_doh(worker);
+    for (size_t i = 0; options->enable && i < worker->listener_count; i++)
+        track_earlier_clients(&worker->listeners[i]);
     if (!adtls_admits(worker))
         return;
-    for (size_t i = 0; i < worker->listener_count; i++) {
-        if (!worker->listeners[i].is_shut)
+    for (size_t i = 0; i < worker->listener_count; i++)
+        if (worker->listeners[i].port.is_owned && !worker->listeners[i].is_shut)
             listen(worker->listeners[i].port.fd, LISTEN_BACKLOG);
-        track_earlier_clients(&worker->listeners[i]);
-    }
     /* Unbound stops listening while its slots are full, and we do not. */
     resume_accepting(-1, 0, worker);
 }
@@ -257,33 +257,37 @@ static bool accept_some(struct adtls_listener *listener)
     return true;
 }
 
-/* Shut twice, a socket would pass its shut state on to every client that it accepts later. */
-static bool owns_socket(const struct adtls_listener *listener)
+/* False if the listener can take no more for now. */
+static bool accept_leftovers(struct adtls_listener *listener)
 {
-    return !listener->port.is_shared || listener->worker->thread.number == 0;
+    listener->takes_leftovers = true;
+    if (adtls_admits(listener->worker))
+        return accept_some(listener);
+    for (int i = 0; i < ACCEPTS_A_PASS && adtls_port_has_free_handler(&listener->port); i++)
+        adtls_port_let_unbound_accept(&listener->port);
+    return adtls_port_has_free_handler(&listener->port);
 }
 
 /* Those whom the kernel has taken on already would get a reset, so they are still served. */
 static void shut(struct adtls_listener *listener)
 {
     const struct adtls_port *port = &listener->port;
-    for (int i = 0; i < LISTEN_BACKLOG / ACCEPTS_A_PASS && adtls_admits(listener->worker) &&
-                    adtls_port_has_waiting_client(port);
-         i++) {
-        listener->takes_leftovers = true;
-        if (!accept_some(listener))
+    for (int i = 0; i < LISTEN_BACKLOG / ACCEPTS_A_PASS && adtls_port_has_waiting_client(port); i++)
+        if (!accept_leftovers(listener))
             break;
-    }
     adtls_port_pause(port);
-    /* The socket stays bound, so that it needs no privilege to listen again. */
-    if (owns_socket(listener))
+    /*
+     * The socket stays bound, so that it needs no privilege to listen again. Shut twice, it would
+     * pass that state on to every client that it accepts later.
+     */
+    if (port->is_owned)
         shutdown(port->fd, SHUT_RD);
     listener->is_shut = true;
 }
 
 static void reopen(struct adtls_listener *listener)
 {
-    if (owns_socket(listener) && listen(listener->port.fd, LISTEN_BACKLOG) != 0) {
+    if (listener->port.is_owned && listen(listener->port.fd, LISTEN_BACKLOG) != 0) {
         adtls_report_error(listener->worker, ADTLS_COUNT_ACCEPT_ERRORS, "cannot listen again",
                            errno);
         return;
@@ -299,6 +303,13 @@ void adtls_listeners_follow_drain(struct adtls_worker *worker)
             (adtls_is_draining(worker) ? shut : reopen)(&worker->listeners[i]);
 }
 
+/* Unbound would log each failed accept. */
+static bool was_shut_by_another(const struct adtls_listener *listener)
+{
+    return !listener->port.is_owned && listener->worker->options->enable &&
+           !adtls_port_is_listening(&listener->port);
+}
+
 int adtls_hook_accept(struct comm_point *point)
 {
     struct adtls_worker *worker = adtls_this_worker;
@@ -309,12 +320,12 @@ int adtls_hook_accept(struct comm_point *point)
         worker->now_ns = adtls_now();
         if (listener->is_shut) {
             adtls_port_pause(&listener->port);
-        } else if (!adtls_admits(worker)) {
+        } else if (!adtls_admits(worker) && !was_shut_by_another(listener)) {
             /* Admission may have just gone off, and left a full port listening. */
             if (adtls_port_has_free_handler(&listener->port))
                 return 0;
             adtls_port_pause(&listener->port);
-        } else if (!accept_some(listener)) {
+        } else if (!adtls_admits(worker) || !accept_some(listener)) {
             adtls_port_pause(&listener->port);
             adtls_set_timer(&worker->resume_accepting, PAUSE_NS);
         }

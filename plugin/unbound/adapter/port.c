@@ -13,6 +13,7 @@
 #include "util/net_help.h"
 #include "util/netevent.h"
 #include "util/tcp_conn_limit.h"
+#include "util/ub_event.h"
 
 static bool is_ours(const struct comm_point *point)
 {
@@ -27,7 +28,8 @@ size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t 
 {
     size_t count = 0;
     const struct daemon *daemon = worker->daemon;
-    bool is_shared = (size_t)daemon->num > (daemon->cfg->so_reuseport ? daemon->num_ports : 1);
+    /* A reload that adds threads adds no sockets. */
+    size_t sockets = daemon->cfg->so_reuseport ? daemon->num_ports : 1;
     for (const struct listen_list *item = worker->front->cps; item; item = item->next) {
         struct comm_point *point = item->com;
         if (is_ours(point) && count++ < room)
@@ -37,7 +39,8 @@ size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t 
                                            .slots = (size_t)point->max_tcp_count,
                                            .is_http = point->tcp_handlers[0]->type == comm_http,
                                            .is_proxied = point->pp2_enabled,
-                                           .is_shared = is_shared};
+                                           .is_shared = (size_t)daemon->num > sockets,
+                                           .is_owned = (size_t)worker->thread_num < sockets};
     }
     return count;
 }
@@ -87,6 +90,11 @@ void adtls_port_resume(const struct adtls_port *port)
 {
     if (!port->point->event_added)
         comm_point_listen_for_rw(port->point, 1, 0);
+}
+
+void adtls_port_let_unbound_accept(const struct adtls_port *port)
+{
+    comm_point_tcp_accept_callback(port->fd, UB_EV_READ, port->point);
 }
 
 bool adtls_port_has_free_handler(const struct adtls_port *port)

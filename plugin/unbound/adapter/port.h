@@ -15,6 +15,7 @@ struct adtls_port {
     size_t slots;
     bool is_http, is_proxied;
     bool is_shared; /* other workers accept from the same socket, as without so-reuseport */
+    bool is_owned;  /* this is the first worker on that socket */
 };
 
 /* Fills at most `room` ports, and returns how many the worker has. DNSCrypt's are left out. */
@@ -33,6 +34,8 @@ void adtls_port_pause(const struct adtls_port *port);
 /* Even while no handler is free, when Unbound itself would not listen. */
 void adtls_port_resume(const struct adtls_port *port);
 
+/* As Unbound does when the socket is readable. */
+void adtls_port_let_unbound_accept(const struct adtls_port *port);
 bool adtls_port_has_free_handler(const struct adtls_port *port);
 /* The handler at this position if it has a connection, or else NULL. */
 struct comm_point *adtls_port_handler_in_use(const struct adtls_port *port, size_t position);

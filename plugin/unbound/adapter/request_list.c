@@ -23,6 +23,12 @@ bool adtls_reply_is_datagram(const struct comm_reply *reply)
     return reply->c->type == comm_udp;
 }
 
+bool adtls_reply_is_for_proxy(const struct comm_reply *reply)
+{
+    const struct comm_point *port = reply->c->tcp_parent ? reply->c->tcp_parent : reply->c;
+    return port->pp2_enabled && !reply->is_proxied;
+}
+
 struct mesh_area *adtls_request_list_of(const struct worker *worker)
 {
     return worker->env.mesh;

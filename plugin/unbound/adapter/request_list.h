@@ -18,6 +18,8 @@ struct adtls_asker {
 
 struct adtls_asker adtls_asker_of(const struct comm_reply *reply);
 bool adtls_reply_is_datagram(const struct comm_reply *reply);
+/* A proxy asks for itself, as in a health check. */
+bool adtls_reply_is_for_proxy(const struct comm_reply *reply);
 struct comm_point *adtls_reply_handler(const struct comm_reply *reply);
 
 typedef bool adtls_asker_test(struct adtls_asker asker, void *context);

@@ -48,9 +48,16 @@ void adtls_roll_call_answer(struct adtls_worker *worker)
     if (worker->answered_call == adtls_load(&call))
         return;
     pthread_mutex_lock(&lock);
-    if (pending_errand)
-        pending_errand(worker, pending_context);
-    worker->answered_call = adtls_load(&call);
+    uint64_t heard = adtls_load(&call);
+    adtls_errand *errand = pending_errand;
+    if (errand && pending_context) {
+        errand(worker, pending_context);
+    } else if (errand) {
+        pthread_mutex_unlock(&lock);
+        errand(worker, NULL);
+        pthread_mutex_lock(&lock);
+    }
+    worker->answered_call = heard;
     pthread_cond_signal(&answered);
     pthread_mutex_unlock(&lock);
 }

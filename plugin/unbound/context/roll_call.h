@@ -5,7 +5,10 @@
 
 typedef void adtls_errand(struct adtls_worker *worker, void *context);
 
-/* Runs the errand on each, one at a time. Returns how many had not come within a second. */
+/*
+ * Runs the errand on each: one at a time if they share a context. Returns how many had not come
+ * within a second.
+ */
 size_t adtls_call_all_workers(struct adtls_worker *caller, adtls_errand *errand, void *context);
 
 /* On the worker's own thread. A call makes its tick come early, and that must answer. */

@@ -5,14 +5,19 @@
 
 #include "include/keyed_hash.h"
 
+void adtls_sightings_clear(struct adtls_worker *worker)
+{
+    if (worker->sightings)
+        explicit_bzero(worker->sightings, sizeof *worker->sightings);
+    free(worker->sightings);
+    worker->sightings = NULL;
+}
+
 void adtls_sightings_configure(struct adtls_worker *worker)
 {
     bool wanted = worker->options->enable && worker->options->sources;
-    if (!wanted && worker->sightings) {
-        explicit_bzero(worker->sightings, sizeof *worker->sightings);
-        free(worker->sightings);
-        worker->sightings = NULL;
-    }
+    if (!wanted)
+        adtls_sightings_clear(worker);
     if (!wanted || worker->sightings)
         return;
     if ((worker->sightings = calloc(1, sizeof *worker->sightings)))

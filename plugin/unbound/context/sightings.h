@@ -3,8 +3,9 @@
 
 #include "unbound/context/worker.h"
 
-/* After the worker's options have changed. The caller frees worker->sightings in the end. */
+/* After the worker's options have changed. */
 void adtls_sightings_configure(struct adtls_worker *worker);
+void adtls_sightings_clear(struct adtls_worker *worker);
 void adtls_sightings_tick(struct adtls_worker *worker);
 
 static inline void adtls_sight(struct adtls_worker *worker, const struct adtls_address *client,

@@ -44,7 +44,8 @@ void adtls_command_zone(FILE *out, struct adtls_worker *worker, const char *argu
 static void count_astray(struct adtls_worker *worker, void *count)
 {
     for (size_t i = 0; i < worker->listener_count; i++)
-        *(size_t *)count += worker->listeners[i].is_shut != adtls_is_draining(worker);
+        *(size_t *)count +=
+            adtls_port_is_listening(&worker->listeners[i].port) == adtls_is_draining(worker);
 }
 
 void adtls_command_drain(FILE *out, struct adtls_worker *worker, const char *arguments)

@@ -78,7 +78,14 @@ static struct adtls_capacity capacity_of(const struct adtls_worker *worker)
     };
 }
 
-/* For the caller to free. NULL after an error, which has been printed. */
+static void end_inquiry(struct inquiry *inquiry)
+{
+    if (inquiry)
+        explicit_bzero(inquiry, sizeof *inquiry);
+    free(inquiry);
+}
+
+/* For the caller to end. NULL after an error, which has been printed. */
 static struct inquiry *hold_inquiry(FILE *out, struct adtls_worker *worker,
                                     const struct adtls_address *address)
 {
@@ -95,7 +102,7 @@ static struct inquiry *hold_inquiry(FILE *out, struct adtls_worker *worker,
     if (absent == 0)
         return inquiry;
     fprintf(out, "error %zu of the workers did not answer within a second\n", absent);
-    free(inquiry);
+    end_inquiry(inquiry);
     return NULL;
 }
 
@@ -120,7 +127,7 @@ void adtls_command_sources(FILE *out, struct adtls_worker *worker, const char *a
     struct inquiry *inquiry = hold_inquiry(out, worker, NULL);
     if (inquiry && !adtls_survey_print(out, &inquiry->survey, lines))
         fprintf(out, "error out of memory\n");
-    free(inquiry);
+    end_inquiry(inquiry);
 }
 
 /* On the port that treats it best, as interface-action can differ between them. */
@@ -187,5 +194,5 @@ void adtls_command_source(FILE *out, struct adtls_worker *worker, const char *ar
         fprintf(out, "last: nothing\n");
     fputs("subnet: ", out);
     adtls_survey_print_subnet(out, &inquiry->survey, adtls_subnet_of(&client.first));
-    free(inquiry);
+    end_inquiry(inquiry);
 }

@@ -165,7 +165,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     if (worker->tick_fd >= 0)
         close(worker->tick_fd);
     adtls_listeners_clear(worker);
-    free(worker->sightings);
+    adtls_sightings_clear(worker);
     free(worker->datagrams);
     free(worker->topdomains);
     adtls_buffers_clear(&worker->buffers);

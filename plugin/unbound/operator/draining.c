@@ -18,6 +18,26 @@
 static struct daemon *steering; /* whose datagrams go to another daemon, if there is one */
 static bool said_empty;
 
+/* Each worker writes its own. Past the deadline they are no longer waited for. */
+static adtls_word waiting_queries[ADTLS_MAX_WORKERS];
+
+static void publish_waiting_queries(const struct adtls_worker *worker)
+{
+    size_t waiting =
+        adtls_request_list_size(adtls_request_list_of(worker->unbound), ADTLS_WAITING_QUERIES);
+    adtls_store(&waiting_queries[worker->thread.number],
+                worker->now_ns < worker->orders.drain.ends_ns ? waiting : 0);
+}
+
+/* Once the connections have gone, these came over UDP. */
+static uint64_t queries_left(const struct adtls_worker *worker)
+{
+    uint64_t left = 0;
+    for (size_t i = 0; i < worker->thread.count; i++)
+        left += adtls_load(&waiting_queries[i]);
+    return left;
+}
+
 static uint64_t connections_left(void)
 {
     const struct adtls_shared *shared = adtls_runtime.shared;
@@ -31,6 +51,8 @@ static uint64_t connections_left(void)
 void adtls_draining_follow(struct adtls_worker *worker)
 {
     adtls_listeners_follow_drain(worker);
+    if (adtls_is_draining(worker))
+        publish_waiting_queries(worker);
     if (worker->thread.number != 0)
         return;
     if (adtls_is_draining(worker)) {
@@ -81,7 +103,9 @@ void adtls_draining_tick(struct adtls_worker *worker)
         adtls_each_connection(worker, close_drained, NULL);
     for (size_t i = 0; i < worker->listener_count; i++)
         let_some_go(&worker->listeners[i]);
-    if (worker->thread.number == 0 && !said_empty && connections_left() == 0) {
+    publish_waiting_queries(worker);
+    if (worker->thread.number == 0 && !said_empty &&
+        connections_left() + queries_left(worker) == 0) {
         log_info("adtls: drained; no connection is left");
         said_empty = true;
     }
@@ -89,13 +113,15 @@ void adtls_draining_tick(struct adtls_worker *worker)
 
 void adtls_draining_print(FILE *out, const struct adtls_worker *worker)
 {
-    uint64_t left = connections_left();
+    uint64_t connections = connections_left(),
+             left = connections ? connections : queries_left(worker);
     if (!adtls_is_draining(worker))
         fprintf(out, "drain: off\n");
     else if (left == 0)
         fprintf(out, "drain: empty\n");
     else
-        fprintf(out, "drain: %" PRIu64 " connections left, %" PRIu64 " s to go\n", left,
+        fprintf(out, "drain: %" PRIu64 " %s left, %" PRIu64 " s to go\n", left,
+                connections ? "connections" : "queries",
                 adtls_seconds_until(worker->orders.drain.ends_ns, adtls_now()));
 }
 

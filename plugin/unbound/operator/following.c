@@ -44,6 +44,9 @@ static void take_up(struct adtls_worker *worker)
 {
     static const struct adtls_orders none;
     pthread_mutex_lock(&lock);
+    /* Turning adtls off opens the ports, and turning it on again must not shut them. */
+    if (!worker->options->enable && worker->thread.number == 0)
+        orders.drain = (struct adtls_drain){0};
     const struct adtls_orders *next = worker->options->enable ? &orders : &none;
     bool touches_clients = !are_alike(&worker->orders.blocked, &next->blocked) ||
                            !are_alike(&worker->orders.exempt, &next->exempt);
@@ -75,9 +78,11 @@ bool adtls_give_order(struct adtls_worker *worker, adtls_order *order, const cha
     bool given = order(&orders, arguments, worker->now_ns, error);
     adtls_store(&version, orders.version);
     pthread_mutex_unlock(&lock);
-    if (given)
-        adtls_call_all_workers(worker, follow, NULL);
-    return given;
+    size_t absent = given ? adtls_call_all_workers(worker, follow, NULL) : 0;
+    return given &&
+           (absent == 0 ||
+            adtls_fail(error, "the order stands, but %zu of the workers have yet to follow it",
+                       absent));
 }
 
 void adtls_orders_configure(struct adtls_worker *worker)
@@ -113,9 +118,9 @@ int adtls_hook_blocks(struct comm_reply *reply)
     if (worker->orders.blocked.count == 0 && !(is_datagram && worker->sightings))
         return 0;
     struct adtls_address client = adtls_asker_of(reply).address;
-    bool blocked = adtls_is_blocked(worker, &client);
+    bool blocked = adtls_is_blocked(worker, &client) && !adtls_reply_is_for_proxy(reply);
     if (is_datagram)
-        adtls_sight(worker, &client, blocked ? ADTLS_REFUSALS : ADTLS_DATAGRAMS, 1);
+        adtls_sight(worker, &client, ADTLS_DATAGRAMS, 1);
     if (blocked)
         adtls_count(worker, ADTLS_COUNT_BLOCKED_QUERIES);
     return blocked;

@@ -3,7 +3,7 @@
 
 #include "unbound/context/worker.h"
 
-/* On worker 0. When it returns true, every worker that is not hung has followed. */
+/* On worker 0. When it returns true, every worker has followed. */
 bool adtls_give_order(struct adtls_worker *worker, adtls_order *order, const char *arguments,
                       struct adtls_error *error);
 

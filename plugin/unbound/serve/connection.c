@@ -111,9 +111,8 @@ void adtls_connection_sight(struct adtls_connection *connection, enum adtls_figu
 
 static bool is_blocked(const struct adtls_worker *worker, const struct adtls_peer *peer)
 {
-    /* A block is for clients, so one that happens to hold the proxy does not shut out all of them.
-     */
-    if (peer->proxying != ADTLS_DIRECT && peer->proxying != ADTLS_HEADER_READ)
+    /* One that happens to hold the proxy must not shut out its clients, or its health checks. */
+    if (peer->proxying != ADTLS_DIRECT && !peer->is_proxied)
         return false;
     struct adtls_address client = adtls_endpoint_address(&peer->client);
     return adtls_is_blocked(worker, &client);

@@ -95,6 +95,7 @@ struct adtls_next adtls_serving_continue(struct adtls_connection *connection, bo
     default:
         return adtls_next_is_closing(connection->stream.crowded_out     ? ADTLS_EVICTED_UNREAD
                                      : connection->stream.out_of_memory ? ADTLS_OUT_OF_MEMORY
+                                     : connection->was_asked_to_finish  ? ADTLS_DRAINED
                                                                         : ADTLS_ENDED);
     }
 }
