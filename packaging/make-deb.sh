@@ -48,9 +48,9 @@ add_service() {
 # These know the package's names and units, so `make install` leaves them out.
 add_tools() {
     local tool
-    install -D -m 644 -t usr/share/$NAME/tools "$here"/tools/{shared_ports,unbound_conf}.py
+    install -D -m 644 -t usr/share/$NAME/tools "$here"/tools/*.py
     for tool in migrate handover; do
-        install -t usr/share/$NAME/tools "$here/tools/$tool.py"
+        chmod 755 usr/share/$NAME/tools/$tool.py
         ln -s ../share/$NAME/tools/$tool.py usr/sbin/adtls-$tool
         install -m 644 -t usr/share/man/man8 "$here/tools/adtls-$tool.8"
     done

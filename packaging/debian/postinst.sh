@@ -36,8 +36,13 @@ complains_of() {
 
 if [ -d /run/systemd/system ]; then
     systemctl --system daemon-reload >/dev/null || true
-    # An upgrade restarts only what was running.
+    # An upgrade restarts only what was running, and no daemon that could not start again.
     if [ -n "$2" ]; then
-        deb-systemd-invoke try-restart unbound-adtls.service adtls-stat.service >/dev/null || true
+        deb-systemd-invoke try-restart adtls-stat.service >/dev/null || true
+        if unbound-adtls-checkconf >/dev/null; then
+            deb-systemd-invoke try-restart unbound-adtls.service >/dev/null || true
+        else
+            echo "unbound-adtls was not restarted. Mend its configuration, and restart it." >&2
+        fi
     fi
 fi

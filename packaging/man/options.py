@@ -22,11 +22,11 @@ TAIL = r""".SH "SEE ALSO"
 .BR adtls\-stat (1)"""
 
 
-def roff(text):
+def roff(text: str) -> str:
     return text.replace("-", r"\-")
 
 
-def describe(entry):
+def describe(entry: str) -> str:
     match = ENTRY.match(entry)
     if not match:
         sys.exit(f"error: {TABLE}: cannot read the option {entry.splitlines()[0]}")

@@ -1,4 +1,4 @@
-#!/usr/bin/python3 -B
+#!/usr/bin/python3 -Bu
 """Restarts unbound-adtls while a stand-in serves its ports, and keeps the cache.
 
 COMMAND runs while the service is stopped. After a failure, whichever daemon was serving goes on
@@ -11,39 +11,41 @@ import os
 import shutil
 import signal
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from shared_ports import clients_kept_at, half_open_connections_moving
-from unbound_conf import Piece, Reader, ToolError, must, run, write
+from commands import ToolError, must, run
+from shared_ports import half_open_connections_moving
+from succession import Daemon, hand_over, retire
+from unbound_conf import Piece, Reader, write
+
+CHECKCONF = "unbound-adtls-checkconf"
 
 
-@dataclass(frozen=True)
-class Daemon:
+@dataclass
+class Unit(Daemon):
     unit: str
     config: Path
 
-    def is_active(self):
-        return run("systemctl", "--quiet", "is-active", self.unit).returncode == 0
+    def start(self) -> None:
+        print(f"starting {self.unit}")
+        must("systemctl", "start", self.unit)
 
-    def number(self, name):
-        return int(must("systemctl", "show", "--value", "--property", name, self.unit))
-
-    def control(self, *words, **settings):
-        return must("unbound-adtls-control", "-c", self.config, *words, **settings)
-
-    def drain_state(self):
-        lines = self.control("adtls_status").splitlines()
-        return next((line[7:] for line in lines if line.startswith("drain: ")), None)
-
-    def stop(self):
+    def stop(self) -> None:
         must("systemctl", "stop", self.unit)
 
+    def pid(self) -> int:
+        return self.number("MainPID")
 
-SERVICE = Daemon("unbound-adtls", Path("/etc/unbound-adtls/unbound.conf"))
-STAND_IN = Daemon("unbound-adtls-stand-in", Path("/run/unbound-adtls-stand-in.conf"))
+    def is_active(self) -> bool:
+        return run("systemctl", "--quiet", "is-active", self.unit).returncode == 0
+
+    def number(self, name: str) -> int:
+        return int(must("systemctl", "show", "--value", "--property", name, self.unit))
+
+
+SERVICE = Unit("unbound-adtls", Path("/etc/unbound-adtls/unbound.conf"))
+STAND_IN = Unit("unbound-adtls-stand-in", Path("/run/unbound-adtls-stand-in.conf"))
 STAND_IN_UNIT = Path(f"/run/systemd/system/{STAND_IN.unit}.service")
 
 OWN_SETTINGS = f"""
@@ -67,7 +69,7 @@ RuntimeDirectory={STAND_IN.unit}
 """
 
 
-def define_stand_in():
+def define_stand_in() -> None:
     """The service's own configuration and unit, drop-ins included, less what two cannot share."""
     remove_stand_in()
     pieces = Reader(SERVICE.config.parent).read(SERVICE.config)
@@ -78,7 +80,7 @@ def define_stand_in():
     must("systemctl", "daemon-reload")
 
 
-def remove_stand_in():
+def remove_stand_in() -> None:
     STAND_IN.config.unlink(missing_ok=True)
     if STAND_IN_UNIT.exists():
         run("systemctl", "reset-failed", STAND_IN.unit)
@@ -86,78 +88,31 @@ def remove_stand_in():
         must("systemctl", "daemon-reload")
 
 
-def check_service():
+def check_service() -> None:
     if not SERVICE.is_active():
         raise ToolError(f"{SERVICE.unit} is not running")
-    state = run("unbound-adtls-control", "-c", SERVICE.config, "adtls_status").stdout
-    if "\ndrain: off\n" not in state:
-        raise ToolError("this needs a daemon whose adtls_status says 'drain: off'")
-    if SERVICE.control("get_option", "so-reuseport").strip() != "yes":
-        raise ToolError("two daemons can share their ports only with so-reuseport: yes")
+    must(CHECKCONF, SERVICE.config)
+    # The first lets a daemon drain, and the second lets two share their ports.
+    for option in ("adtls-enable", "so-reuseport"):
+        running = SERVICE.control("get_option", option)
+        if {running, must(CHECKCONF, "-o", option, SERVICE.config)} != {"yes\n"}:
+            raise ToolError(f"this needs `{option}: yes`, in the daemon and in its configuration")
+    if not SERVICE.says("adtls_status", "drain: off"):
+        raise ToolError("this needs a daemon whose adtls_status says `drain: off`")
     if not SERVICE.control("get_option", "tls-session-ticket-keys").strip():
         print("warning: without tls-session-ticket-keys, every client needs a full handshake")
 
 
-def copy_cache(old, new):
-    # By way of a file, so that the daemon in service is held up only for its own part.
-    with tempfile.TemporaryFile() as dump:
-        old.control("dump_cache", stdout=dump)
-        dump.seek(0)
-        new.control("load_cache", stdin=dump)
-
-
-def drain(daemon, seconds):
-    daemon.control("adtls_drain", seconds)
-    deadline = time.monotonic() + seconds + 10
-    while daemon.drain_state() != "empty" and time.monotonic() < deadline:
-        time.sleep(0.1)
-
-
-def wait_for_lookups(daemon, seconds):
-    """A drain does not count the UDP queries that still wait for an upstream."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        if "\ntotal.requestlist.current.user=0\n" in daemon.control("stats_noreset"):
-            return
-        time.sleep(0.1)
-
-
-def retire(daemon, seconds):
-    drain(daemon, seconds)
-    wait_for_lookups(daemon, seconds)
-    daemon.stop()
-
-
-def start_warm(old, new):
-    # The command may have started it.
-    new.stop()
-    with clients_kept_at(old.number("MainPID")):
-        try:
-            must("systemctl", "start", new.unit)
-            copy_cache(old, new)
-        except BaseException:
-            new.stop()
-            raise
-
-
-def hand_over(old, new, seconds):
-    print(f"{new.unit} takes over from {old.unit}")
-    start_warm(old, new)
-    retire(old, seconds)
-
-
-def settle(seconds):
+def settle(seconds: int) -> None:
     """An interrupted run has left both running, and perhaps one drained. The older one goes."""
-    retire(
-        min(SERVICE, STAND_IN, key=lambda it: it.number("ExecMainStartTimestampMonotonic")), seconds
-    )
+    older = min(SERVICE, STAND_IN, key=lambda it: it.number("ExecMainStartTimestampMonotonic"))
+    retire(older, seconds)
 
 
-def restart(command, seconds):
+def restart(command: list[str], seconds: int) -> None:
     if STAND_IN.is_active() and SERVICE.is_active():
         settle(seconds)
     if not STAND_IN.is_active():
-        must("unbound-adtls-checkconf", SERVICE.config)
         check_service()
         define_stand_in()
         hand_over(SERVICE, STAND_IN, seconds)
@@ -172,14 +127,13 @@ def restart(command, seconds):
     print("ok")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="adtls-handover", description=__doc__)
     parser.add_argument("--seconds", type=int, default=10, help="for each drain (default: 10)")
     parser.add_argument("command", metavar="COMMAND", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     if arguments.seconds < 1:
         parser.error("--seconds must be 1 or more")
-    sys.stdout.reconfigure(line_buffering=True)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:

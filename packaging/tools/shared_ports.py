@@ -7,6 +7,7 @@ import errno
 import os
 import socket
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 MIGRATE_REQUESTS = Path("/proc/sys/net/ipv4/tcp_migrate_req")
@@ -16,7 +17,7 @@ SO_ATTACH_REUSEPORT_CBPF, SO_DETACH_REUSEPORT_BPF = 51, 68
 LOAD, REMAINDER, RETURN, RANDOM_NUMBER = 0x20, 0x94, 0x16, 0xFFFFF038
 
 
-def _sockets_of(pid):
+def _sockets_of(pid: int) -> Iterator[socket.socket]:
     system_call = ctypes.CDLL(None, use_errno=True).syscall
     with os.fdopen(os.pidfd_open(pid)) as process:
         for entry in Path(f"/proc/{pid}/fd").iterdir():
@@ -30,7 +31,7 @@ def _sockets_of(pid):
                     os.close(copy)
 
 
-def _listeners_of(pid):
+def _listeners_of(pid: int) -> list[list[socket.socket]]:
     """Our own copies of the daemon's sockets, in one list for each port."""
     groups = collections.defaultdict(list)
     for one in _sockets_of(pid):
@@ -43,7 +44,7 @@ def _listeners_of(pid):
     return list(groups.values())
 
 
-def _choose_among_first(count, member):
+def _choose_among_first(count: int, member: socket.socket) -> None:
     steps = [(LOAD, RANDOM_NUMBER), (REMAINDER, count), (RETURN, 0)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HxxI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
@@ -51,7 +52,7 @@ def _choose_among_first(count, member):
 
 
 @contextlib.contextmanager
-def clients_kept_at(pid):
+def clients_kept_at(pid: int) -> Iterator[None]:
     """A daemon that binds the ports meanwhile gets no client, as its sockets come later."""
     with contextlib.ExitStack() as undo:
         try:
@@ -66,7 +67,7 @@ def clients_kept_at(pid):
 
 
 @contextlib.contextmanager
-def half_open_connections_moving():
+def half_open_connections_moving() -> Iterator[None]:
     """Otherwise the kernel resets those that wait at a listener as it closes."""
     with contextlib.ExitStack() as undo:
         try:

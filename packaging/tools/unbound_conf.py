@@ -3,9 +3,11 @@
 import glob
 import os
 import re
-import subprocess
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from commands import ToolError
 
 CLAUSES = {
     *("server", "remote-control", "forward-zone", "stub-zone", "auth-zone", "rpz", "view"),
@@ -22,11 +24,7 @@ _PIECE = re.compile(
 )
 
 
-class ToolError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Piece:
     """An option with its first value, the start of a clause, or what lies between them."""
 
@@ -35,34 +33,38 @@ class Piece:
     option: str = ""
     value: str = ""
 
-    def with_value(self, value):
+    def with_value(self, value: Path) -> "Piece":
         return replace(self, text=f'{self.option}: "{value}"', value=str(value))
 
 
-def text_of(pieces):
-    return "".join(piece.text for piece in pieces)
-
-
-def values(pieces, option):
+def values(pieces: Iterable[Piece], option: str) -> list[str]:
     return [piece.value for piece in pieces if piece.option == option]
 
 
-def write(file, pieces):
+def last(pieces: Iterable[Piece], option: str) -> str:
+    return ["", *values(pieces, option)][-1]
+
+
+def write(file: Path, pieces: Iterable[Piece]) -> None:
     """For its owner and its group alone, as a configuration can hold secrets."""
     file.touch(0o640, exist_ok=False)
     file.chmod(0o640)
-    file.write_text(text_of(pieces), "utf-8", "surrogateescape")
+    file.write_text("".join(piece.text for piece in pieces), "utf-8", "surrogateescape")
 
 
 class Reader:
     """Puts each included file in its include's place, unless `stays_included(pattern, pieces)`."""
 
-    def __init__(self, directory, stays_included=lambda *_: False):
+    def __init__(
+        self,
+        directory: Path,
+        stays_included: Callable[[Path, list[Piece]], bool] = lambda *_: False,
+    ) -> None:
         self.directory = directory
         self.stays_included = stays_included
         self.clause = ""
 
-    def read(self, file, parents=()):
+    def read(self, file: Path, parents: tuple[Path, ...] = ()) -> list[Piece]:
         if file.resolve() in parents:
             raise ToolError(f"{file} includes itself")
         pieces = [Piece(f"\n# From {file}\n", self.clause)]
@@ -80,37 +82,18 @@ class Reader:
                 pieces.append(piece)
         return pieces
 
-    def _include(self, piece, parents):
+    def _include(self, piece: Piece, parents: tuple[Path, ...]) -> list[Piece]:
         pattern = self.directory / os.path.expanduser(piece.value)  # noqa: PTH111
         pieces = [found for file in matches(pattern) for found in self.read(file, parents)]
         return [piece.with_value(pattern)] if self.stays_included(pattern, pieces) else pieces
 
 
-def matches(pattern):
+def matches(path: Path | str) -> list[Path]:
     """As Unbound's glob, which knows braces, and sorts in the C locale."""
-    pattern = str(pattern)
+    pattern = str(path)
     if not re.search(r"[*?[{]", pattern):
         return [Path(pattern)]
     if braces := re.search(r"\{([^{}]*)\}", pattern):
         choices = (pattern.replace(braces[0], word, 1) for word in braces[1].split(","))
         return [file for choice in choices for file in matches(choice) if file.exists()]
     return [Path(name) for name in sorted(glob.glob(pattern), key=os.fsencode)]  # noqa: PTH207
-
-
-def run(*command, **settings):
-    """Standard error is kept apart, and programs are also looked for in /usr/sbin."""
-    environment = {**os.environ, "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"}
-    return subprocess.run(
-        [str(word) for word in command],
-        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **settings},
-        env=environment,
-        errors="replace",
-    )
-
-
-def must(*command, **settings):
-    done = run(*command, **settings)
-    if done.returncode:
-        said = f"{done.stdout or ''}{done.stderr or ''}".strip()
-        raise ToolError(f"`{' '.join(done.args)}` failed" + (f":\n{said}" if said else ""))
-    return done.stdout

@@ -32,7 +32,7 @@ def test_every_file_has_a_name_of_our_own(unpacked_deb):
 
 def test_installing_enables_and_starts_nothing(unpacked_deb, tmp_path):
     # The script finds only these stand-ins, and is told that systemd runs.
-    for name in ("getent", "adduser", "systemctl", "deb-systemd-invoke"):
+    for name in ("getent", "adduser", "systemctl", "deb-systemd-invoke", "unbound-adtls-checkconf"):
         (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "$@" >>"{tmp_path}/calls"\nexit 0\n')
         (tmp_path / name).chmod(0o755)
     script = (unpacked_deb / "DEBIAN/postinst").read_text().replace("/run/systemd/system", "/")
@@ -43,7 +43,9 @@ def test_installing_enables_and_starts_nothing(unpacked_deb, tmp_path):
         return (tmp_path / "calls").read_text().splitlines()
 
     assert calls("configure") == ["getent passwd unbound", "systemctl --system daemon-reload"]
-    assert calls("configure", "0.1")[-1].startswith("deb-systemd-invoke try-restart ")
+    assert calls("configure", "0.1")[-1] == "deb-systemd-invoke try-restart unbound-adtls.service"
+    (tmp_path / "unbound-adtls-checkconf").write_text("#!/bin/sh\nexit 1\n")
+    assert not any("unbound-adtls.service" in call for call in calls("configure", "0.1"))
     assert not list(unpacked_deb.rglob("*.wants"))
 
 

@@ -14,8 +14,8 @@ import pytest
 from cryptography import x509
 from machine import SHARED, Machine, blocks, table_commands
 
-from adtls_bench.loadgen import Generator, Load, Population
 from harness.clients import SUITE_AT, Stream, query, s_client
+from harness.crowd import nobody_fails
 from harness.dnstap import Tap
 from harness.resolver import LOCAL_ADDRESS, LOCAL_NAME, ROOT, run, wait_for
 from harness.upstream import ADDRESS
@@ -262,34 +262,16 @@ def test_no_query_fails_in_an_upgrade_and_the_cache_and_tickets_stay(serving, up
     names = [f"n{number}.example." for number in range(2000)]
     assert {ask(name) for name in names} == {ADDRESS}
     upstream.asked.clear()
-    queries, ticket = serving.folder / "queries", serving.folder / "ticket"
-    queries.write_text("".join(f"{name} A\n" for name in names))
+    ticket = serving.folder / "ticket"
     s_client(PORTS, "-sess_out", ticket)
     before = serving.show("MainPID")
 
-    alike = {"queries": queries, "expect_address": ADDRESS, "deadline": 5}
-    crowds = [Population(name="udp", transport="udp", port=53, rate=500, connections=16, **alike)]
-    for transport, port in (("dot", 853), ("doh", 443)):
-        alike |= {"transport": transport, "port": port, "resume": True}
-        crowds += [
-            Population(name=f"{transport}-new", mode="per-query", rate=50, **alike),
-            Population(name=transport, rate=100, connections=8, reconnect_delay=0, **alike),
-        ]
-    with Generator(Load(populations=crowds, seconds=200), serving.folder / "load.json") as load:
-        answered = (
-            "unbound-adtls-control stats_noreset | grep -E '^total.num.queries=(2[5-9]|[3-9].)..'"
-        )
-        wait_for(lambda: serving.attempt(answered).returncode == 0, "the load")
+    with nobody_fails(PORTS, names, serving.folder, serving.queries):
         said = serving.do(f"cd {SHARED}; {blocks('Upgrade')[0]}")
-        load.stop()
-        counts = {name: found.counts for name, found in load.wait().populations.items()}
 
-    print(said, *counts.items(), sep="\n")
     assert said.endswith("ok\n") and "warning" not in said
     assert "+next" in serving.do("dpkg-query -W unbound-adtls")
     assert serving.show("MainPID") not in (before, "0")
-    for name, count in counts.items():
-        assert count.answered == count.queries > 50, (name, count)
     assert s_client(PORTS, "-sess_in", ticket).resumed
     assert {ask(name) for name in names} == {ADDRESS} and upstream.asked == set()
     assert serving.do("find /run -name '*stand-in*' -not -path '/run/systemd/propagate/*'") == ""
