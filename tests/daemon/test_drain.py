@@ -84,7 +84,7 @@ def test_those_who_never_finish_go_at_the_deadline_and_doh_is_warned_before(star
     wait_for(lambda: resolver.stats()["total.num.queries"] == 2, "the queries")
     drain(resolver, 1)
     drain(resolver, 600)
-    assert goaways_until_closed(doh)[0].last_stream_id == 1
+    assert [event.last_stream_id for event in goaways_until_closed(doh)] == [2**31 - 1, 1]
     assert was_closed(dot.socket, 10) and was_closed(silent, 10)
     assert resolver.count("closed.drained") == 3
 

@@ -118,9 +118,7 @@ void adtls_doh_say_goaway(struct comm_point *handler)
 {
     nghttp2_session *session = adtls_handler_http2(handler);
     if (session)
-        nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE,
-                              nghttp2_session_get_last_proc_stream_id(session), NGHTTP2_NO_ERROR,
-                              NULL, 0);
+        nghttp2_submit_shutdown_notice(session);
 }
 
 /* A close with input unread is a reset, which can destroy the response (RFC 9112, 9.6). */

@@ -11,5 +11,5 @@ extern const struct adtls_protocol adtls_unknown_http_protocol;
 
 struct comm_point;
 
-/* It goes out with the next pass. The requests that have come are still answered. */
+/* It goes out with the next pass. Requests that are already on their way are still answered. */
 void adtls_doh_say_goaway(struct comm_point *handler);
