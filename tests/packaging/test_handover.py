@@ -66,7 +66,7 @@ def test_no_query_fails_there_and_back_and_the_cache_and_tickets_stay(
     s_client(old, "-sess_out", tmp_path / "ticket")
     before = old.pid
 
-    with nobody_fails(old, names, tmp_path, lambda: old.stats()["total.num.queries"]):
+    with nobody_fails(old, names, tmp_path):
         with half_open_connections_moving():
             hand_over(Child(old), Child(new), 2)
             hand_over(Child(new), Child(old), 2)

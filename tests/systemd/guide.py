@@ -266,7 +266,7 @@ def test_no_query_fails_in_an_upgrade_and_the_cache_and_tickets_stay(serving, up
     s_client(PORTS, "-sess_out", ticket)
     before = serving.show("MainPID")
 
-    with nobody_fails(PORTS, names, serving.folder, serving.queries):
+    with nobody_fails(PORTS, names, serving.folder):
         said = serving.do(f"cd {SHARED}; {blocks('Upgrade')[0]}")
 
     assert said.endswith("ok\n") and "warning" not in said

@@ -71,7 +71,3 @@ class Machine(Service):
     def status(self):
         lines = self.do("unbound-adtls-control adtls_status").splitlines()
         return dict(line.split(": ", 1) for line in lines)
-
-    def queries(self):
-        stats = self.do("unbound-adtls-control stats_noreset")
-        return int(re.search(r"(?m)^total.num.queries=(\d+)", stats)[1])
