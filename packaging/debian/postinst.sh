@@ -16,7 +16,7 @@ keep_configuration_working() {
         printf 'server:\n    logfile: ""\n' >>$own/zz-journal.conf
         echo "The folder of your logfile does not exist, so $own/zz-journal.conf keeps the log in the journal."
     fi
-    if complains_of 'presented twice'; then
+    if complains_of 'with and without autotrust'; then
         for file in "$own"/*.conf; do
             [ "$(readlink -f "$file")" = $preset ] || continue
             sed -i 's/^\( *\)trust-anchor-file:/\1# trust-anchor-file:/' "$file"

@@ -13,7 +13,9 @@ if [[ ${2:-} == --inside ]]; then
     mkdir /run/{changes,work,root}
     mount -t overlay overlay -o "lowerdir=$BUILD/systemd/root,upperdir=/run/changes,workdir=/run/work" /run/root
     rm -f /run/root/usr/sbin/policy-rc.d
-    SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 exec "$NSPAWN" --quiet --register=no --keep-unit --console=pipe \
+    # It may change the kernel's settings for its own network, and no others.
+    export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
+    exec "$NSPAWN" --quiet --register=no --keep-unit --console=pipe \
         --link-journal=no --resolv-conf=off --timezone=off --network-namespace-path=/proc/self/ns/net \
         --directory=/run/root --bind="$folder:/srv/shared" --boot
 fi

@@ -90,7 +90,7 @@ def lineage(machine, pair):
 def install(machine):
     build, command = blocks("Install")[0].splitlines()
     assert build == "make deb"
-    machine.do(f"cd {SHARED}; {command}")
+    return machine.do(f"cd {SHARED}; {command}")
 
 
 def hook():
@@ -234,7 +234,7 @@ def test_an_upgrade_from_the_release_keeps_its_configuration_working_and_can_be_
     wait_for(lambda: s_client(PORTS).answered, "the released daemon")
     assert "drain" not in machine.status()
 
-    install(machine)
+    assert "not restarted" not in install(machine)
     assert answers_as_configured() and machine.status()["drain"] == "off"
     assert machine.show("ActiveState", "adtls-stat") == "active"
     machine.do("systemctl reload unbound-adtls")
