@@ -5,6 +5,7 @@ It changes no file that exists, and starts and stops nothing. Run it again to ch
 """
 
 import argparse
+import collections
 import contextlib
 import filecmp
 import io
@@ -51,22 +52,33 @@ def same_file(one: Path, other: Path) -> bool:
     return False
 
 
+def by_option(pieces: list[Piece]) -> dict[str, list[str]]:
+    found = collections.defaultdict(list)
+    for piece in pieces:
+        if piece.option and piece.clause == "server":
+            found[piece.option.replace("ssl-", "tls-")].append(piece.value)
+    return found
+
+
 def losses(old: Old, config: Path, pieces: list[Piece]) -> Iterator[str]:
     """Each option that the old configuration sets must have the same value in the new."""
     kept = [piece for piece in old.pieces if piece.option and not old.drops(piece)]
     # A file may have moved, if its content is the same.
+    files = [piece for piece in pieces if piece.option in PATHS]
     for piece in kept:
         if piece.option in PATHS and piece.value:
-            now = values(pieces, piece.option)
-            if not any(same_file(old.path(piece), Path(name)) for name in now):
-                yield f"{piece.option} was {old.path(piece)}, and is {', '.join(now) or 'unset'}"
+            path, names = old.path(piece), values(files, piece.option)
+            if not any(same_file(path, Path(name)) for name in names):
+                yield f"{piece.option} was {path}, and is {', '.join(names) or 'unset'}"
     present = {(piece.clause, piece.option, piece.value) for piece in pieces}
     for piece in kept:
         if piece.option not in PATHS and (piece.clause, piece.option, piece.value) not in present:
             yield f"`{piece.text}` is missing"
     # Those that are there can still be overruled, or added to, by another file.
-    options = {piece.option for piece in kept if piece.clause == "server"} - PATHS - INCLUDES
-    for option in sorted(options | {"interface", "access-control"}):
+    was, now = by_option(kept), by_option(pieces)
+    # Unbound's parser is asked only where it may matter, as it takes seconds over a blocklist.
+    doubtful = {option for option in was if was[option] != now[option]} - PATHS - INCLUDES
+    for option in sorted(doubtful | {"interface", "access-control"}):
         before = setting(old.file, option, old.file.parent)
         after = setting(config, option, config.parent)
         if before is not None and before != after:
@@ -111,7 +123,7 @@ def migrate(arguments: argparse.Namespace) -> None:
         write(copy, old.copy())
         if os.geteuid() == 0:
             os.chown(copy, 0, pwd.getpwnam(arguments.user).pw_gid)
-        print(f"written: {copy}")
+        print(f"written: {copy}; later edits under {old.file.parent} do not reach it")
     for piece in filter(old.drops, old.pieces):
         print(f"replaced by the service's own: {piece.text}")
 

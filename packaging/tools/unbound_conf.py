@@ -4,8 +4,8 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from commands import ToolError
 
@@ -24,8 +24,7 @@ _PIECE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     """An option with its first value, the start of a clause, or what lies between them."""
 
     text: str
@@ -34,7 +33,7 @@ class Piece:
     value: str = ""
 
     def with_value(self, value: Path) -> "Piece":
-        return replace(self, text=f'{self.option}: "{value}"', value=str(value))
+        return self._replace(text=f'{self.option}: "{value}"', value=str(value))
 
 
 def values(pieces: Iterable[Piece], option: str) -> list[str]:
@@ -68,7 +67,12 @@ class Reader:
         if file.resolve() in parents:
             raise ToolError(f"{file} includes itself")
         pieces = [Piece(f"\n# From {file}\n", self.clause)]
-        for match in _PIECE.finditer(file.read_text("utf-8", "surrogateescape") + "\n"):
+        text, done = file.read_text("utf-8", "surrogateescape") + "\n", 0
+        for match in _PIECE.finditer(text):
+            if not match.lastgroup:
+                continue
+            pieces.append(Piece(text[done : match.start()], self.clause))
+            done = match.end()
             self.clause = match["clause"] or self.clause
             value = match["value"] or ""
             value = value[1:-1] if value.startswith(("'", '"')) else value
@@ -80,7 +84,7 @@ class Reader:
                 pieces += self._include(piece, (*parents, file.resolve()))
             else:
                 pieces.append(piece)
-        return pieces
+        return [*pieces, Piece(text[done:], self.clause)]
 
     def _include(self, piece: Piece, parents: tuple[Path, ...]) -> list[Piece]:
         pattern = self.directory / os.path.expanduser(piece.value)  # noqa: PTH111

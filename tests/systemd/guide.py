@@ -137,11 +137,13 @@ def test_from_debians_unbound_to_adaptive_and_back(machine):
     (migrate,) = blocks("1. Move your configuration")
     refusal = machine.attempt(migrate)
     assert refusal.returncode == 1 and "cannot read /etc/unbound/tls.key" in refusal.stdout
+    switch, look = blocks("2. Dry run")
+    assert machine.attempt(switch).returncode == 1
+    machine.do(f"rm {OWN}/adtls.conf")
     machine.do("cd /etc/unbound; chgrp unbound *.key *.pem; chmod g+r *.key *.pem")
     machine.do(migrate)
     assert machine.show("ActiveState", "unbound") == "active"
 
-    switch, look = blocks("2. Dry run")
     machine.do(switch)
     assert answers_as_configured()
     assert "start of service (unbound 1.26" in machine.do("cat /var/log/dns/log")
