@@ -1,4 +1,9 @@
-from fleet_lab import ticket_keys
+import os
+
+from fleet_lab import RECIPE, ticket_keys
+
+from harness.clients import s_client
+from harness.resolver import ENVIRONMENT, run
 
 
 def contents(directory):
@@ -28,3 +33,23 @@ def test_a_mistake_is_named_and_changes_no_key(keys, tmp_path):
         done = ticket_keys(*words)
         assert done.returncode == status and message in done.stdout
     assert contents(keys) == before
+
+
+def test_a_push_has_the_keys_read_and_says_if_they_were_not(start, keys, tmp_path):
+    resolver = start(f'tls-session-ticket-keys: "{keys}/current"')
+    control, ticket = tmp_path / "unbound-adtls-control", tmp_path / "ticket"
+    control.write_text(f'#!/bin/sh\n{resolver.programs}/unbound-control -c {resolver.config} "$@"')
+    control.chmod(0o755)
+    environment = ENVIRONMENT | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    def push():
+        return run(RECIPE / "adtls-ticket-keys.sh", "push", keys, "localhost", environment=environment)
+
+    s_client(resolver, "-sess_out", ticket)
+    (keys / "current").write_bytes(b"short")
+    failed = push()
+    assert failed.returncode == 1 and "old keys: localhost" in failed.stdout
+    assert s_client(resolver, "-sess_in", ticket).resumed
+    (keys / "current").write_bytes(os.urandom(80))
+    assert push().returncode == 0
+    assert not s_client(resolver, "-sess_in", ticket).resumed

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,12 @@ def test_a_key_that_only_root_can_read_is_named_and_may_be_moved(move):
     moved = shutil.copyfile(key, move.new.directory / "tls.key")
     move.copy.write_text(move.copy.read_text().replace(str(key), str(moved)))
     assert move.run(user="nobody").returncode == 0
+
+
+def test_a_buffer_that_only_root_could_have_is_named(move):
+    limit = int(Path("/proc/sys/net/core/rmem_max").read_text())
+    move.add("unbound.conf", f"server: so-rcvbuf: {limit + 1}\n")
+    move.fails(f"sysctl net.core.rmem_max={limit + 1}")
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,6 @@ def test_from_debians_unbound_to_adaptive_and_back(machine):
     assert refusal.returncode == 1 and "cannot read /etc/unbound/tls.key" in refusal.stdout
     switch, look = blocks("2. Dry run")
     assert machine.attempt(switch).returncode == 1
-    machine.do(f"rm {OWN}/adtls.conf")
     machine.do("cd /etc/unbound; chgrp unbound *.key *.pem; chmod g+r *.key *.pem")
     machine.do(migrate)
     assert machine.show("ActiveState", "unbound") == "active"
