@@ -16,7 +16,7 @@ from pathlib import Path
 
 from commands import ToolError, must, run
 from shared_ports import half_open_connections_moving
-from succession import Daemon, hand_over, retire
+from succession import Daemon, hand_over, retire, wait
 from unbound_conf import Piece, Reader, write
 
 CHECKCONF = "unbound-adtls-checkconf"
@@ -30,6 +30,8 @@ class Unit(Daemon):
     def start(self) -> None:
         print(f"starting {self.unit}")
         must("systemctl", "start", self.unit)
+        # After going back, the unit may be one that does not wait for the daemon.
+        wait(lambda: run(self.control_program, "-c", self.config, "status").returncode == 0, 60)
 
     def stop(self) -> None:
         must("systemctl", "stop", self.unit)

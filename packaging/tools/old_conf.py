@@ -47,7 +47,9 @@ class Old:
         self.file = file
         self.pieces = Reader(file.parent).read(file)
         self.chroot = last(self.pieces, "chroot") or self.default("chroot")
-        self.directory = file.parent / self.outside(last(self.pieces, "directory") or self.default("directory"))
+        self.directory = file.parent / self.outside(
+            last(self.pieces, "directory") or self.default("directory")
+        )
 
     def default(self, option: str) -> str:
         """Builds and releases differ in these, so the old Unbound is asked if it is there."""

@@ -58,7 +58,7 @@ def _start_warm(old: Daemon, new: Daemon) -> None:
             raise
 
 
-def _wait(condition: Callable[[], bool], seconds: int) -> None:
+def wait(condition: Callable[[], bool], seconds: int) -> None:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -66,9 +66,9 @@ def _wait(condition: Callable[[], bool], seconds: int) -> None:
 
 def retire(daemon: Daemon, seconds: int) -> None:
     daemon.control("adtls_drain", seconds)
-    _wait(lambda: daemon.says("adtls_status", "drain: empty"), seconds + 10)
+    wait(lambda: daemon.says("adtls_status", "drain: empty"), seconds + 10)
     # A drain does not count the UDP queries that still wait for an upstream.
-    _wait(lambda: daemon.says("stats_noreset", "total.requestlist.current.user=0"), seconds)
+    wait(lambda: daemon.says("stats_noreset", "total.requestlist.current.user=0"), seconds)
     daemon.stop()
 
 

@@ -43,7 +43,9 @@ def test_a_push_has_the_keys_read_and_says_if_they_were_not(start, keys, tmp_pat
     environment = ENVIRONMENT | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
 
     def push():
-        return run(RECIPE / "adtls-ticket-keys.sh", "push", keys, "localhost", environment=environment)
+        return run(
+            RECIPE / "adtls-ticket-keys.sh", "push", keys, "localhost", environment=environment
+        )
 
     s_client(resolver, "-sess_out", ticket)
     (keys / "current").write_bytes(b"short")

@@ -240,8 +240,7 @@ def test_an_upgrade_from_the_release_keeps_its_configuration_working_and_can_be_
     assert machine.show("ActiveState", "adtls-stat") == "active"
     machine.do("systemctl reload unbound-adtls")
 
-    machine.do(released)
-    wait_for(lambda: s_client(PORTS).answered, "the released daemon")
+    assert machine.do(f"adtls-handover {released}").endswith("ok\n")
     assert answers_as_configured() and "drain" not in machine.status()
 
 
