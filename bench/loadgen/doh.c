@@ -35,13 +35,17 @@ static int on_body(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t error, void *argument)
 {
-    (void)error; /* A reset may carry NO_ERROR too. */
     struct doh *doh = argument;
     struct exchange *exchange = doh->pipeline->exchange;
     struct query *query = nghttp2_session_get_stream_user_data(session, stream);
     if (!query)
         return 0;
     query->doh.stream = 0;
+    /* It crossed the GOAWAY, and is asked again once the connection has ended. */
+    if (error == NGHTTP2_REFUSED_STREAM && doh->told_to_go &&
+        exchange->settings->mode == MODE_REPLAY)
+        return 0;
+    /* A reset may carry NO_ERROR too. */
     if (query->doh.is_whole && query->doh.status_ok) {
         exchange_on_answer(query, query->doh.body.data, query->doh.body.size);
     } else {
