@@ -16,7 +16,7 @@ keep_configuration_working() {
         printf 'server:\n    logfile: ""\n' >>$own/zz-journal.conf
         echo "The folder of your logfile does not exist, so $own/zz-journal.conf keeps the log in the journal."
     fi
-    if complains_of 'presented twice'; then
+    if complains_of 'with and without autotrust'; then
         for file in "$own"/*.conf; do
             [ "$(readlink -f "$file")" = $preset ] || continue
             sed -i 's/^\( *\)trust-anchor-file:/\1# trust-anchor-file:/' "$file"
@@ -36,8 +36,13 @@ complains_of() {
 
 if [ -d /run/systemd/system ]; then
     systemctl --system daemon-reload >/dev/null || true
-    # An upgrade restarts only what was running.
+    # An upgrade restarts only what was running, and no daemon that could not start again.
     if [ -n "$2" ]; then
-        deb-systemd-invoke try-restart unbound-adtls.service adtls-stat.service >/dev/null || true
+        deb-systemd-invoke try-restart adtls-stat.service >/dev/null || true
+        if unbound-adtls-checkconf >/dev/null; then
+            deb-systemd-invoke try-restart unbound-adtls.service >/dev/null || true
+        else
+            echo "unbound-adtls was not restarted. Mend its configuration, and restart it." >&2
+        fi
     fi
 fi

@@ -14,8 +14,8 @@ import pytest
 from cryptography import x509
 from machine import SHARED, Machine, blocks, table_commands
 
-from adtls_bench.loadgen import Generator, Load, Population
 from harness.clients import SUITE_AT, Stream, query, s_client
+from harness.crowd import nobody_fails
 from harness.dnstap import Tap
 from harness.resolver import LOCAL_ADDRESS, LOCAL_NAME, ROOT, run, wait_for
 from harness.upstream import ADDRESS
@@ -90,7 +90,7 @@ def lineage(machine, pair):
 def install(machine):
     build, command = blocks("Install")[0].splitlines()
     assert build == "make deb"
-    machine.do(f"cd {SHARED}; {command}")
+    return machine.do(f"cd {SHARED}; {command}")
 
 
 def hook():
@@ -137,11 +137,12 @@ def test_from_debians_unbound_to_adaptive_and_back(machine):
     (migrate,) = blocks("1. Move your configuration")
     refusal = machine.attempt(migrate)
     assert refusal.returncode == 1 and "cannot read /etc/unbound/tls.key" in refusal.stdout
+    switch, look = blocks("2. Dry run")
+    assert machine.attempt(switch).returncode == 1
     machine.do("cd /etc/unbound; chgrp unbound *.key *.pem; chmod g+r *.key *.pem")
     machine.do(migrate)
     assert machine.show("ActiveState", "unbound") == "active"
 
-    switch, look = blocks("2. Dry run")
     machine.do(switch)
     assert answers_as_configured()
     assert "start of service (unbound 1.26" in machine.do("cat /var/log/dns/log")
@@ -234,13 +235,12 @@ def test_an_upgrade_from_the_release_keeps_its_configuration_working_and_can_be_
     wait_for(lambda: s_client(PORTS).answered, "the released daemon")
     assert "drain" not in machine.status()
 
-    install(machine)
+    assert "not restarted" not in install(machine)
     assert answers_as_configured() and machine.status()["drain"] == "off"
     assert machine.show("ActiveState", "adtls-stat") == "active"
     machine.do("systemctl reload unbound-adtls")
 
-    machine.do(released)
-    wait_for(lambda: s_client(PORTS).answered, "the released daemon")
+    assert machine.do(f"adtls-handover {released}").endswith("ok\n")
     assert answers_as_configured() and "drain" not in machine.status()
 
 
@@ -262,34 +262,16 @@ def test_no_query_fails_in_an_upgrade_and_the_cache_and_tickets_stay(serving, up
     names = [f"n{number}.example." for number in range(2000)]
     assert {ask(name) for name in names} == {ADDRESS}
     upstream.asked.clear()
-    queries, ticket = serving.folder / "queries", serving.folder / "ticket"
-    queries.write_text("".join(f"{name} A\n" for name in names))
+    ticket = serving.folder / "ticket"
     s_client(PORTS, "-sess_out", ticket)
     before = serving.show("MainPID")
 
-    alike = {"queries": queries, "expect_address": ADDRESS, "deadline": 5}
-    crowds = [Population(name="udp", transport="udp", port=53, rate=500, connections=16, **alike)]
-    for transport, port in (("dot", 853), ("doh", 443)):
-        alike |= {"transport": transport, "port": port, "resume": True}
-        crowds += [
-            Population(name=f"{transport}-new", mode="per-query", rate=50, **alike),
-            Population(name=transport, rate=100, connections=8, reconnect_delay=0, **alike),
-        ]
-    with Generator(Load(populations=crowds, seconds=200), serving.folder / "load.json") as load:
-        answered = (
-            "unbound-adtls-control stats_noreset | grep -E '^total.num.queries=(2[5-9]|[3-9].)..'"
-        )
-        wait_for(lambda: serving.attempt(answered).returncode == 0, "the load")
+    with nobody_fails(PORTS, names, serving.folder):
         said = serving.do(f"cd {SHARED}; {blocks('Upgrade')[0]}")
-        load.stop()
-        counts = {name: found.counts for name, found in load.wait().populations.items()}
 
-    print(said, *counts.items(), sep="\n")
     assert said.endswith("ok\n") and "warning" not in said
     assert "+next" in serving.do("dpkg-query -W unbound-adtls")
     assert serving.show("MainPID") not in (before, "0")
-    for name, count in counts.items():
-        assert count.answered == count.queries > 50, (name, count)
     assert s_client(PORTS, "-sess_in", ticket).resumed
     assert {ask(name) for name in names} == {ADDRESS} and upstream.asked == set()
     assert serving.do("find /run -name '*stand-in*' -not -path '/run/systemd/propagate/*'") == ""

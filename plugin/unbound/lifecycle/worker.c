@@ -14,8 +14,8 @@
 #include "unbound/context/sightings.h"
 #include "unbound/control/governing.h"
 #include "unbound/hooks.h"
-#include "unbound/operator/following.h"
 #include "unbound/lifecycle/keys.h"
+#include "unbound/operator/following.h"
 #include "unbound/serve/datagrams.h"
 #include "unbound/serve/serving.h"
 #include "unbound/topdomains/topdomains.h"
@@ -165,7 +165,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     if (worker->tick_fd >= 0)
         close(worker->tick_fd);
     adtls_listeners_clear(worker);
-    free(worker->sightings);
+    adtls_sightings_clear(worker);
     free(worker->datagrams);
     free(worker->topdomains);
     adtls_buffers_clear(&worker->buffers);
