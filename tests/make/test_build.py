@@ -30,14 +30,16 @@ def patches_of(checkout):
 def test_a_refresh_changes_only_the_patch_whose_file_was_edited(checkout):
     assert unpack(checkout).returncode == 0
     before = patches_of(checkout)
+    series = before["series"].decode().split()
+    last = [name for name in series if b"+++ b/util/netevent.h" in before[name]][-1]
     with (checkout / "build/src/adtls/util/netevent.h").open("a") as header:
         header.write("/* an edit */\n")
     refresh = run(checkout / "scripts/refresh-patches.sh")
     assert refresh.returncode == 0, refresh.stdout
     after = patches_of(checkout)
-    assert [name for name in after if after[name] != before[name]] == ["connections.patch"]
-    assert b"+/* an edit */" in after["connections.patch"]
-    assert after["connections.patch"].startswith(b"Description: ")
+    assert [name for name in after if after[name] != before[name]] == [last]
+    assert b"+/* an edit */" in after[last]
+    assert after[last].startswith(b"Description: ")
     assert unpack(checkout).returncode == 0
 
 
