@@ -2,7 +2,8 @@
 .PHONY: test-aws-lc test-aws-lc-unbound
 
 AWS_LC_TESTS := $(patsubst %,tests/daemon/test_%.py, \
-	admission buffers handshake_cost libraries lockouts monitor plain_fixes promises proxy renewal stream suites)
+	admission buffers handshake_cost libraries lockouts monitor plain_fixes promises proxy reload_keys \
+	renewal stream suites)
 
 test-aws-lc: all aws-lc stock openssl35 | packages-test ## test TLS, streams and lockouts on AWS-LC
 	@ADTLS_BUILD=aws-lc $(PYTEST_SIDE_BY_SIDE) $(AWS_LC_TESTS) $(PYTEST_FLAGS)

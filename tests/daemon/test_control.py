@@ -145,9 +145,9 @@ def test_a_bad_option_leaves_the_running_policy_in_force(start, bad):
 def test_a_reload_says_which_paths_need_a_restart(start, how):
     resolver = start()
     resolver.configure('adtls-shm-file: "{directory}/shm"', 'adtls-monitor: "/elsewhere.so"')
-    resolver.reload(how)
+    reply = resolver.fail_to_reload(how)
     for option in ("adtls-shm-file", "adtls-monitor"):
-        wait_for(lambda o=option: f"{o} changes only on restart" in resolver.log, "the warning")
+        assert all(f"{option} changes only on restart" in text for text in (reply, resolver.log))
     assert resolver.status()["why"] == "auto"
 
 

@@ -1,16 +1,20 @@
 """UDP queries that pile up are read and answered in batches, with stock's results."""
 
+import os
 import random
 import re
 import select
+import signal
 import socket
 import struct
+import time
 
 import dns.message
 import pytest
 
 from harness.clients import PATIENCE, Stream, frame, proxy_header, query
 from harness.mixes import STATISTICS, random_query
+from harness.network import OTHER_IPV6, has_ipv6, in_own_network
 from harness.resolver import LOCAL_NAME, wait_for
 
 BIG = "big.example."
@@ -20,12 +24,12 @@ EPOLL_WAIT = "/^epoll_p?wait"
 
 @pytest.fixture
 def client_of(keep):
-    def make(resolver, source="127.0.0.1"):
+    def make(resolver, source="127.0.0.1", to=None):
         ipv6 = ":" in source
         client = keep(socket.socket(socket.AF_INET6 if ipv6 else socket.AF_INET, socket.SOCK_DGRAM))
         client.settimeout(PATIENCE)
         client.bind((source, 0))
-        client.connect(("::1" if ipv6 else "127.0.0.1", resolver.port))
+        client.connect((to or ("::1" if ipv6 else "127.0.0.1"), resolver.port))
         return client
 
     return make
@@ -103,16 +107,53 @@ def test_an_answer_that_cannot_be_sent_does_not_take_the_others_along(both, clie
         assert resolver.log.count("Message too long") == 1
 
 
+@pytest.mark.skipif(not has_ipv6(), reason="needs IPv6 on loopback")
 def test_both_address_families_share_the_batch(start, client_of):
-    try:
-        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
-    except OSError:
-        pytest.skip("needs IPv6 on loopback")
     resolver = start("interface: ::1@{port}")
     for source in ("127.0.0.1", "::1") * 2:
         client = client_of(resolver, source)
         pile_up(resolver, [(client, query(number=number)) for number in range(3)])
         assert numbers_of(client, 3) == [0, 1, 2]
+
+
+@in_own_network
+def test_with_interface_automatic_each_answer_comes_from_the_address_asked(traced, client_of):
+    options = ("interface-automatic: yes", "port: {port}", "access-control: fd00::/8 allow")
+    # The first failure sends one answer by Unbound's own call.
+    resolver, trace = traced(["trace=/mmsg", "inject=sendmmsg:error=EAGAIN:when=1"], *options)
+    assert resolver.status()["udp batches"] == "on"
+    families = {"127.0.0.1": ["127.0.0.1", "127.5.0.1", "127.6.0.1"]}
+    if has_ipv6():
+        families["::1"] = ["::1", *OTHER_IPV6]
+    for source, addresses in families.items():
+        # A connected socket takes no datagram from another address.
+        clients = [client_of(resolver, source, to) for to in reversed(addresses)]
+        names = [LOCAL_NAME, f"missed{len(source)}.example.", *[LOCAL_NAME] * 11]
+        os.kill(resolver.pid, signal.SIGSTOP)
+        wait_for(lambda: trace.read_text().endswith("stopped by SIGSTOP ---\n"), "the stop")
+        for number, name in enumerate(names):
+            for client in clients:
+                client.send(query(name, number))
+        os.kill(resolver.pid, signal.SIGCONT)
+        for client in clients:
+            assert sorted(numbers_of(client, len(names))) == list(range(len(names)))
+        clients[0].send(query(number=99))
+        assert numbers_of(clients[0], 1) == [99]
+    full_reads = re.findall(r"^recvmmsg\(.* = 32$", trace.read_text(), re.MULTILINE)
+    assert len(full_reads) == len(families)
+
+
+def test_sock_queue_timeout_drops_only_the_old_queries_of_a_batch(both, client_of):
+    resolvers = both("sock-queue-timeout: 1")
+    clients = [client_of(resolver) for resolver in resolvers]
+    with resolvers[0].stopped(), resolvers[1].stopped():
+        for client in clients:
+            client.send(query(number=1))
+        time.sleep(2.1)  # Unbound counts whole seconds
+        for client in clients:
+            client.send(query(number=2))
+            client.send(query(number=3))
+    assert [numbers_of(client, 2) for client in clients] == [[2, 3], [2, 3]]
 
 
 def test_a_prefetch_answers_once_from_within_the_batch(start, client_of):
@@ -165,7 +206,8 @@ def calls_for_a_pile(traced, client_of):
         for number in range(20):
             client.send(query(number=number))
         assert numbers_of(client, 20) == list(range(20))
-        resolver.command("status")
+        forbidden = "forbids recvmmsg" in resolver.command("adtls_status")
+        assert forbidden == (fault == "recvmmsg:error=ENOSYS")
         assert not select.select([client], [], [], 0)[0]
         return re.findall(r"^(\w+mmsg)\(.* = (-?\d+)", trace.read_text(), re.MULTILINE)
 

@@ -2,13 +2,14 @@
 
 import os
 import pwd
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from cryptography import x509
 
-from harness.certificates import RSA_ONLY
+from harness.certificates import RSA_ONLY, SECOND
 from harness.clients import Stream, kdig, open_stream, s_client
 from harness.reloads import RELOADS, TICKET_FILE, held_in_its_reading, subject
 from harness.resolver import FLAVOUR, wait_for
@@ -165,6 +166,36 @@ def test_a_key_that_only_root_can_reach_does_not_stop_other_changes(start, certi
             resolver.log
         )
     assert "Permission denied" in resolver.fail_to_reload(KEYS)
+
+
+@as_root
+@pytest.mark.parametrize("root", ["", "{directory}"])
+def test_root_is_warned_of_files_that_the_daemon_cannot_renew(with_all_keys, certificates, root):
+    outside = certificates.directory.with_name("outside.pem")
+    resolver = with_all_keys('username: "nobody"', f'chroot: "{root}"')
+    assert "only a restart" not in resolver.checkconf().stdout
+    outside.write_bytes((resolver.directory / "first.pem").read_bytes())
+    resolver.configure('username: "nobody"', f'chroot: "{root}"', *SECOND, f"tls-service-pem: {outside}")
+    (resolver.directory / "second.key").chmod(0o600)
+    os.chown(resolver.directory, pwd.getpwnam("nobody").pw_uid, -1)
+    resolver.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # that needs /proc
+    checked = resolver.checkconf()
+    assert checked.returncode == 0
+    for text in (checked.stdout, resolver.start().log):
+        named = re.findall(r"only a restart can renew .*/(\S+): the", text)
+        assert named == ["outside.pem", "second.key"]
+
+
+def test_checkconf_takes_every_file_that_the_daemon_takes(start, certificates):
+    resolver = start('tls-service-key: "first.key"')
+    pair = certificates.fresh("p256", common_name="renewed")
+    key, pem = pair.key.read_bytes(), pair.pem.read_bytes()
+    for both in (key + pem, pem + key, b"a remark\n" + (pem + key).replace(b"\n", b"\r\n").rstrip()):
+        for name in ("first.key", "first.pem"):
+            (resolver.directory / name).write_bytes(both)
+        assert resolver.checkconf().returncode == 0
+        resolver.reload(KEYS)
+        assert subject(resolver) == "renewed"
 
 
 def test_without_a_certificate_there_is_nothing_to_renew(start):

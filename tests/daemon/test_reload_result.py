@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.clients import AES128, s_client
+from harness.clients import AES128, kdig, s_client
+from harness.network import in_own_network
+from harness.ports import free_ports
 from harness.reloads import FAST_RELOADS, RELOADS, TICKET_FILE, held_in_its_reading, subject
 from harness.resolver import wait_for
 
@@ -24,6 +26,7 @@ def test_a_refused_fast_reload_fails_and_logs_why(start, how):
         ("access-control: 10.0.0.0/99 allow", "10.0.0.0/99"),
         (BAD_ZONE, "bad.test"),
         ('tls-ciphers: "NONSENSE"', "NONSENSE"),
+        ("dnstap:\n dnstap-enable: yes\nserver:", "or restart: dnstap-enable"),
         ('tls-service-key: "{directory}/absent"', "/absent"),
     ):
         resolver.configure(OFF, option)
@@ -57,7 +60,15 @@ def test_a_reload_that_ends_the_daemon_is_no_success(start):
     resolver.process = None
 
 
-@pytest.mark.parametrize("how", RELOADS)
+@in_own_network
+def test_a_reload_without_its_config_file_is_no_success(start):
+    resolver = start(OFF)
+    resolver.config.unlink()
+    assert resolver.command("fast_reload").startswith("error")
+    assert resolver.command("reload").startswith("error: reloaded only in part: the config file")
+
+
+@pytest.mark.parametrize("how", [*RELOADS, "reload_keep_cache"])
 @pytest.mark.parametrize("mode", [OFF, "adtls-enable: yes"])
 def test_changed_tls_settings_take_effect(start, mode, how):
     resolver = start(mode, "num-threads: 2")
@@ -65,6 +76,7 @@ def test_changed_tls_settings_take_effect(start, mode, how):
     resolver.configure(mode, "num-threads: 2", f"tls-ciphersuites: {AES128}")
     resolver.reload(how)
     assert s_client(resolver).suite == AES128
+    assert "AES-128-GCM" in kdig(resolver, "+https")
     resolver.configure(mode, "num-threads: 2", f"tls-ciphers: {cipher}")
     resolver.reload(how)
     assert s_client(resolver, "-tls1_2").suite == cipher
@@ -78,6 +90,8 @@ def test_ticket_keys_are_added_and_changed(start, tmp_path, how):
     resolver = start(OFF)
     file, ticket = resolver.directory / "tickets", tmp_path / "ticket"
     resolver.configure(OFF, TICKET_FILE)
+    resolver.fail_to_reload(how)
+    assert s_client(resolver).answered
     file.write_bytes(os.urandom(80))
     resolver.reload(how)
     s_client(resolver, "-sess_out", ticket)
@@ -107,6 +121,48 @@ def test_a_full_reload_says_what_it_has_left_out(start):
     assert "zonefile is bad" in resolver.fail_to_reload("reload_keep_cache")
     resolver.configure(OFF)
     resolver.reload("reload")
+
+
+@pytest.mark.parametrize("how", FAST_RELOADS)
+def test_an_option_that_a_fast_reload_ignores_fails_it_until_a_full_one(start, how):
+    resolver = start(OFF)
+    resolver.configure(OFF, 'module-config: "validator iterator"', "verbosity: 0", "identity: new")
+    for _ in range(2):
+        reply = resolver.fail_to_reload(how)
+        assert all(f"{name} changes only on a full" in reply for name in ("module-config", "verbosity"))
+    assert resolver.command("get_option identity") == "new\n"
+    resolver.reload("reload_keep_cache")
+    resolver.reload(how)
+
+
+def test_what_only_a_restart_changes_fails_a_full_reload(start):
+    resolver = start(OFF, "num-threads: 2")
+    for option in ("so-rcvbuf: 100k", "interface: 127.0.0.2@{port}", 'username: "nobody"'):
+        resolver.configure(OFF, "num-threads: 2", option)
+        name = option.partition(":")[0]
+        assert f"part: {name} changes only on restart\n" in resolver.fail_to_reload("reload")
+    resolver.configure(OFF)
+    assert "num-threads falls only on restart" in resolver.fail_to_reload("reload")
+
+
+def test_the_verdict_also_comes_over_a_control_port_with_tls(new_resolver, certificates):
+    resolver, pair = new_resolver(OFF), certificates.pair("p256")
+    (port,) = free_ports(1)
+    text = resolver.config.read_text()
+    files = "".join(
+        f' {side}-key-file: "{pair.key}"\n {side}-cert-file: "{pair.pem}"\n'
+        for side in ("server", "control")
+    )
+    resolver.config.write_text(
+        text.replace(f'"{resolver.control_socket}"', f"127.0.0.1\n control-port: {port}\n{files}")
+    )
+    resolver.launch()
+    wait_for(lambda: resolver.control("status").returncode == 0, "the control port")
+    for how in ("reload", "fast_reload"):
+        assert resolver.control(how).stdout == "ok\n"
+    (resolver.directory / "first.pem").write_text("")
+    for how in ("reload", "fast_reload"):
+        assert resolver.fail_to_reload(how).startswith("error: ")
 
 
 def test_fast_reloads_take_turns_and_too_many_are_told(start):

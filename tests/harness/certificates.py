@@ -34,13 +34,13 @@ class Certificates:
         self.made = 0
         self.pair = functools.cache(self.fresh)
 
-    def fresh(self, kind, names=(NAME,), common_name=NAME):
+    def fresh(self, kind, names=(NAME,), common_name=NAME, days=1):
         key = KEYS[kind]()
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
         now = datetime.datetime.now(datetime.timezone.utc)
-        day = datetime.timedelta(days=1)
+        valid = (now - datetime.timedelta(days=1), now + datetime.timedelta(days=days))
         builder = x509.CertificateBuilder(
-            subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
+            subject, subject, key.public_key(), x509.random_serial_number(), *valid
         )
         if names:
             alternatives = x509.SubjectAlternativeName(map(_alternative, names))

@@ -1,5 +1,6 @@
 """adtls-stat beside the real daemon."""
 
+import calendar
 import fcntl
 import os
 import pty
@@ -8,11 +9,14 @@ import signal
 import struct
 import subprocess
 import termios
+import time
 
 import pytest
+from cryptography import x509
 from stat_tools import promtool, samples
 
 from adtls_bench.loadgen import Generator, Load, Population
+from harness.certificates import SECOND
 from harness.clients import Stream, s_client
 from harness.flood import AWKWARD_ZONE_TEXT, FLOOD_OPTIONS, flooding
 from harness.resolver import LOCAL_NAME, wait_for
@@ -59,6 +63,47 @@ def test_counts_are_exact_and_outlive_stats_and_reloads(start, tmp_path):
     assert (report["format"], report["version"], report["pid"]) == ("adtls-stat", 1, resolver.pid)
     for row in ("level +balanced .override", "handshakes +full 4, resumed 2", "refused +group 1"):
         assert re.search(f"^{row}", summary, re.MULTILINE), summary
+
+
+def test_reloads_are_counted_and_the_expiry_is_that_of_the_certificate_served(start, certificates):
+    resolver = start(SHM_OPTION)
+
+    def expiry(pair):
+        leaf = x509.load_pem_x509_certificate(pair.pem.read_bytes())
+        return calendar.timegm(leaf.not_valid_after_utc.timetuple())
+
+    def check(applied, failed, last_failed, first, second):
+        def has_counted(found):
+            counts = [found["counters"][f"reloads.{name}"] for name in ("applied", "failed")]
+            return (*counts, found["last_reload_failed"]) == (applied, failed, last_failed)
+
+        dates = {"first": expiry(first), "second": second and expiry(second)}
+        assert fresh_figures(resolver, has_counted)["certificate_expiry"] == dates
+        metrics = stat(resolver.directory / "figures", "--prometheus").stdout
+        promtool("check", "metrics", input=metrics)
+        found, status = samples(metrics), resolver.status()
+        names = ("reloads_applied_total", "reloads_failed_total", "last_reload_failed")
+        assert [found[f"adtls_{name}"] for name in names] == [applied, failed, last_failed]
+        assert status["last reload failed"] == ("yes" if last_failed else "no")
+        for name, date in dates.items():
+            assert found.get(f'adtls_certificate_expiry_time_seconds{{certificate="{name}"}}') == date
+            text = date and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(date))
+            assert status.get(f"{name} certificate expires") == text
+
+    old, new = certificates.pair("p256"), certificates.fresh("p256", days=90)
+    check(0, 0, False, old, None)
+    (resolver.directory / "first.pem").write_bytes(new.pem.read_bytes())
+    resolver.fail_to_reload("adtls_reload_keys")
+    resolver.fail_to_reload("fast_reload")
+    resolver.process.send_signal(signal.SIGHUP)
+    check(0, 3, True, old, None)
+    resolver.install(new, "first")
+    resolver.reload("adtls_reload_keys")
+    check(1, 3, False, new, None)
+    resolver.install(certificates.pair("rsa2048"), "second")
+    resolver.configure(SHM_OPTION, *SECOND)
+    resolver.reload("reload_keep_cache")
+    check(2, 3, False, new, certificates.pair("rsa2048"))
 
 
 @pytest.mark.alone

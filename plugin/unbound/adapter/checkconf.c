@@ -1,7 +1,10 @@
 /* The checks of unbound-checkconf that open files. */
 #include "config.h"
 
+#include <grp.h>
 #include <limits.h>
+#include <pwd.h>
+#include <sys/wait.h>
 
 #include "util/config_file.h"
 #include "util/log.h"
@@ -29,6 +32,33 @@ static unsigned try_context(const struct config_file *cfg, const struct adtls_ke
     return allowed_suites;
 }
 
+/* In the order of the daemon's start. */
+static bool give_up_root(const struct config_file *cfg, const char *root)
+{
+    const struct passwd *user = cfg->username && cfg->username[0] ? getpwnam(cfg->username) : NULL;
+    char directory[PATH_MAX];
+    adtls_locate(&(struct adtls_path_context){.chroot = root}, cfg->directory ? cfg->directory : "",
+                 directory, sizeof directory);
+    return (!user || initgroups(cfg->username, user->pw_gid) == 0) &&
+           (!root || (chdir(root) == 0 && chroot(".") == 0)) &&
+           (!directory[0] || chdir(directory) == 0) &&
+           (!user || (setgid(user->pw_gid) == 0 && setuid(user->pw_uid) == 0));
+}
+
+/* Root reads every file, as the daemon does at its start. A child sees them as a reload will. */
+static void try_as_daemon(const struct config_file *cfg)
+{
+    const char *root = cfg->chrootdir && cfg->chrootdir[0] ? cfg->chrootdir : NULL;
+    pid_t child = geteuid() == 0 && fflush(NULL) == 0 ? fork() : -1;
+    if (child == 0) {
+        if (give_up_root(cfg, root))
+            adtls_config_warn_of_reach(cfg, root);
+        _exit(0);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
+}
+
 void adtls_hook_checkconf(struct config_file *cfg)
 {
     if (!cfg->adtls->enable)
@@ -41,6 +71,7 @@ void adtls_hook_checkconf(struct config_file *cfg)
     if (!sound)
         fatal_exit("%s", error.text);
     adtls_config_warn(cfg, files.key[0] ? try_context(cfg, &files, &paths) : 0);
+    try_as_daemon(cfg);
     if (cfg->adtls->topdomains == ADTLS_TOPDOMAINS_SELECTIVE)
         log_warn("%s", ADTLS_SELECTIVE_WARNING);
 }

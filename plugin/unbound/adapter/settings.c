@@ -2,6 +2,8 @@
 
 #include "unbound/adapter/settings.h"
 
+#include <limits.h>
+
 #include "util/config_file.h"
 #include "util/log.h"
 #include "util/net_help.h"
@@ -97,4 +99,27 @@ void adtls_config_warn(const struct config_file *cfg, unsigned allowed_suites)
     };
     find_tls_ports(cfg, &surroundings);
     adtls_warn_of_surroundings(&surroundings, cfg->adtls, warn);
+}
+
+static void warn_if_unreadable(const char *chroot, const char *configured)
+{
+    char path[PATH_MAX];
+    adtls_locate(&(struct adtls_path_context){.chroot = chroot}, configured, path, sizeof path);
+    if (configured[0] && access(path, R_OK) != 0)
+        log_warn("adtls: only a restart can renew %s: the daemon's user cannot read it%s: %s",
+                 configured, chroot ? " inside the chroot" : "", strerror(errno));
+}
+
+void adtls_config_warn_of_reach(const struct config_file *cfg, const char *chroot)
+{
+    struct adtls_key_files files = adtls_config_key_files(cfg);
+    if (files.key[0]) {
+        const char *pairs[] = {files.key, files.pem, cfg->adtls->second_key,
+                               cfg->adtls->second_pem};
+        for (size_t i = 0; i < ADTLS_LENGTH(pairs); i++)
+            warn_if_unreadable(chroot, pairs[i]);
+        for (size_t i = 0; files.tickets && i < files.ticket_count; i++)
+            warn_if_unreadable(chroot, files.tickets[i]);
+    }
+    free(files.tickets);
 }

@@ -82,10 +82,15 @@ static void start_threads(const struct adtls_daemon *daemon)
         adtls_exporter_start(&runtime->exporter, runtime->shared, path, warn_about_file);
 }
 
-static void warn_if_changed(const char *option, const char *in_use, const char *configured)
+static void report_if_changed(const struct adtls_daemon *daemon, const char *option,
+                              const char *in_use, const char *configured)
 {
-    if (strcmp(in_use, configured) != 0)
-        log_warn("adtls: %s changes only on restart; it stays \"%s\"", option, in_use);
+    if (!daemon->options->enable || strcmp(in_use, configured) == 0)
+        return;
+    struct adtls_error problem;
+    adtls_fail(&problem, "%s changes only on restart; it stays \"%s\"", option, in_use);
+    log_err("adtls: %s", problem.text);
+    adtls_daemon_report(daemon, problem.text);
 }
 
 static void configure(const struct adtls_daemon *daemon, bool starting)
@@ -102,8 +107,8 @@ static void configure(const struct adtls_daemon *daemon, bool starting)
     if (!next && starting)
         fatal_exit("%s", error.text);
     if (next) {
-        warn_if_changed("adtls-monitor", adtls_runtime.monitor_option, options->monitor);
-        warn_if_changed("adtls-shm-file", adtls_runtime.file_option, options->shm_file);
+        report_if_changed(daemon, "adtls-monitor", adtls_runtime.monitor_option, options->monitor);
+        report_if_changed(daemon, "adtls-shm-file", adtls_runtime.file_option, options->shm_file);
         if (!starting && !threads_started)
             start_threads(daemon);
         adtls_publish_policy(next);
@@ -156,6 +161,8 @@ void adtls_hook_configure(struct daemon *unbound)
         configure(&daemon, false);
     else if (adtls_configured_policy())
         start_threads(&daemon);
+    if (fresh_from_setup && daemon.options->enable)
+        adtls_config_warn_of_reach(daemon.cfg, daemon.chroot);
     fresh_from_setup = false;
     const struct adtls_policy *policy = adtls_configured_policy();
     if (policy) {
