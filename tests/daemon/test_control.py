@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from harness.clients import AES256, CHACHA20, SUITE_AT, Stream, s_client
-from harness.resolver import FLAVOUR, run, wait_for
+from harness.resolver import FLAVOUR, run
 
 RELOADS = ["reload", "fast_reload", "fast_reload +p"]
 # The machine's own load must not move the level.

@@ -175,7 +175,9 @@ def test_root_is_warned_of_files_that_the_daemon_cannot_renew(with_all_keys, cer
     resolver = with_all_keys('username: "nobody"', f'chroot: "{root}"')
     assert "only a restart" not in resolver.checkconf().stdout
     outside.write_bytes((resolver.directory / "first.pem").read_bytes())
-    resolver.configure('username: "nobody"', f'chroot: "{root}"', *SECOND, f"tls-service-pem: {outside}")
+    resolver.configure(
+        'username: "nobody"', f'chroot: "{root}"', *SECOND, f"tls-service-pem: {outside}"
+    )
     (resolver.directory / "second.key").chmod(0o600)
     os.chown(resolver.directory, pwd.getpwnam("nobody").pw_uid, -1)
     resolver.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # that needs /proc
@@ -190,7 +192,11 @@ def test_checkconf_takes_every_file_that_the_daemon_takes(start, certificates):
     resolver = start('tls-service-key: "first.key"')
     pair = certificates.fresh("p256", common_name="renewed")
     key, pem = pair.key.read_bytes(), pair.pem.read_bytes()
-    for both in (key + pem, pem + key, b"a remark\n" + (pem + key).replace(b"\n", b"\r\n").rstrip()):
+    for both in (
+        key + pem,
+        pem + key,
+        b"a remark\n" + (pem + key).replace(b"\n", b"\r\n").rstrip(),
+    ):
         for name in ("first.key", "first.pem"):
             (resolver.directory / name).write_bytes(both)
         assert resolver.checkconf().returncode == 0

@@ -33,7 +33,7 @@ def test_a_refused_fast_reload_fails_and_logs_why(start, how):
         assert "\nerror: " in "\n" + resolver.command(how), option
         assert cause in (resolver.directory / "log").read_text()
         resolver.fail_to_reload(how)
-    resolver.configure(OFF)
+    resolver.configure(OFF, 'logfile: "{directory}/log"')
     assert resolver.control(*how.split()).returncode == 0
 
 
@@ -129,7 +129,9 @@ def test_an_option_that_a_fast_reload_ignores_fails_it_until_a_full_one(start, h
     resolver.configure(OFF, 'module-config: "validator iterator"', "verbosity: 0", "identity: new")
     for _ in range(2):
         reply = resolver.fail_to_reload(how)
-        assert all(f"{name} changes only on a full" in reply for name in ("module-config", "verbosity"))
+        assert all(
+            f"{name} changes only on a full" in reply for name in ("module-config", "verbosity")
+        )
     assert resolver.command("get_option identity") == "new\n"
     resolver.reload("reload_keep_cache")
     resolver.reload(how)

@@ -86,11 +86,14 @@ def test_reloads_are_counted_and_the_expiry_is_that_of_the_certificate_served(st
         assert [found[f"adtls_{name}"] for name in names] == [applied, failed, last_failed]
         assert status["last reload failed"] == ("yes" if last_failed else "no")
         for name, date in dates.items():
-            assert found.get(f'adtls_certificate_expiry_time_seconds{{certificate="{name}"}}') == date
+            assert (
+                found.get(f'adtls_certificate_expiry_time_seconds{{certificate="{name}"}}') == date
+            )
             text = date and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(date))
             assert status.get(f"{name} certificate expires") == text
 
     old, new = certificates.pair("p256"), certificates.fresh("p256", days=90)
+    fresh_figures(resolver, lambda found: found["enabled"])
     check(0, 0, False, old, None)
     (resolver.directory / "first.pem").write_bytes(new.pem.read_bytes())
     resolver.fail_to_reload("adtls_reload_keys")

@@ -154,7 +154,7 @@ static void print_handshake_policy(FILE *out, const struct adtls_worker *worker,
 {
     const struct adtls_policy *policy = worker->policy;
     struct adtls_tls_summary tls = adtls_tls_service_summary(policy->tls);
-    fprintf(out, "groups accepted:");
+    fprintf(out, "groups accepted:%s", tls.groups->count ? "" : " none");
     for (size_t i = 0; i < tls.groups->count; i++)
         if (tls.groups->groups[i]->price != ADTLS_LARGE || policy->options->allow_large_ffdhe ||
             policy->options->dry_run)
