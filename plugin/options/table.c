@@ -65,7 +65,7 @@ const struct adtls_option adtls_option_table[] = {
         "below strong, steer clients away from dear groups")},
     {OPTION("allow-large-ffdhe", switch, allow_large_ffdhe, "no",
         "accept finite-field groups above 3072 bits")},
-    {OPTION("tickets", switch, tickets, "yes", "renew tickets, and keep their keys over reloads")},
+    {OPTION("tickets", switch, tickets, "yes", "renew tickets, and keep and rotate their keys")},
     {OPTION("lean-handshake", switch, lean_handshake, "yes",
         "one ticket a handshake, and no search for a chain")},
 
