@@ -41,7 +41,7 @@ struct adtls_ticket_use adtls_handshake_ticket_key(const SSL *ssl, const uint8_t
     /* After a rotation or fast_reload +p, a worker may meet a key a moment before it has it. */
     bool has_keys = step && adtls_ticket_key_named(adtls_tls_service_tickets(step->service), name);
     struct adtls_tls_service *newest = has_keys ? NULL : adtls_tls_service_newest();
-    const struct adtls_tls_service *service = has_keys ? step->service : newest;
+    const struct adtls_tls_service *service = step && !newest ? step->service : newest;
     const struct adtls_ticket_keys *keys = adtls_tls_service_tickets(service);
     const struct adtls_ticket_key *key = adtls_ticket_key_named(keys, name);
     return (struct adtls_ticket_use){

@@ -171,8 +171,11 @@ TEST(a_random_ticket_key_is_replaced_only_once_it_is_old_and_then_still_opens)
 {
     struct adtls_ticket_keys none = {0}, first = {0}, soon = {0}, late = {0};
     assert_true(adtls_ticket_keys_generate(&first, &none, ADTLS_SECOND));
-    assert_true(adtls_ticket_keys_generate(&soon, &first, 7200 * ADTLS_SECOND));
-    assert_true(adtls_ticket_keys_generate(&late, &soon, 7201 * ADTLS_SECOND));
+    assert_true(adtls_ticket_keys_generate(&soon, &first, 7260 * ADTLS_SECOND));
+    assert_true(adtls_ticket_keys_generate(&late, &soon, 7261 * ADTLS_SECOND));
+    assert_false(adtls_ticket_keys_are_due(&soon, 7260 * ADTLS_SECOND));
+    assert_true(adtls_ticket_keys_are_due(&soon, 7261 * ADTLS_SECOND));
+    assert_false(adtls_ticket_keys_are_due(&none, 7261 * ADTLS_SECOND));
     assert_true(soon.count == 1 && late.count == 2);
     assert_memory_not_equal(&late.keys[0], first.keys, sizeof *first.keys);
     assert_memory_equal(&late.keys[1], first.keys, sizeof *first.keys);
