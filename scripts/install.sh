@@ -19,6 +19,9 @@ install -D -m 644 -t "$prefix/include/unbound-adtls" \
     plugin/include/{monitor,shared,level,counters,flooded,histograms,snapshot}.h
 
 install -D -m 644 -t "$share/unbound.conf.d" unbound.conf.d/*.conf
+if ! grep -q '^#define HAVE_NGTCP2 1' "build/obj/$flavour/config.h"; then
+    sed -i '/# DoQ$/s/^ */&# /' "$share"/unbound.conf.d/*.conf
+fi
 install -D -m 644 -t "$share/fleet" packaging/fleet/{haproxy.cfg,node.conf}
 install -D -m 644 -t "$share/monitoring" packaging/monitoring/*
 

@@ -71,4 +71,8 @@ tidy '\.c$' -Itests -isystem build/obj/adtls -isystem build/src/adtls
 if [[ -d build/libngtcp2/include ]]; then
     tidy 'aws_lc\.c$' -isystem build/libaws-lc/include -isystem build/libngtcp2/include
 fi
+if [[ -f build/obj/aws-lc/config.h ]]; then
+    tidy '^plugin/unbound/(quic/|adapter/quic_).*\.c$' -isystem build/obj/aws-lc -isystem build/src/adtls \
+        -isystem build/libaws-lc/include -isystem build/libngtcp2/include
+fi
 say "lint: clean"

@@ -1,5 +1,5 @@
 # The tests of the build on AWS-LC.
-.PHONY: test-aws-lc test-aws-lc-unbound test-doq-asan quic-go
+.PHONY: test-aws-lc test-aws-lc-unbound test-doq-asan soak-doq quic-go
 
 AWS_LC_TESTS := $(patsubst %,tests/daemon/test_%.py, \
 	admission buffers handshake_cost libraries lockouts monitor plain_fixes promises proxy reload_keys \
@@ -11,6 +11,9 @@ test-aws-lc: all aws-lc stock openssl35 | packages-test ## test TLS, streams and
 # test-python runs these on the plain build.
 test-doq-asan: aws-lc-asan loadgen-aws-lc quic-go $(DAEMON_TEST_TOOLS) ## test DoQ under ASan and UBSan
 	@ADTLS_BUILD=aws-lc-asan $(PYTEST_SIDE_BY_SIDE) $(wildcard tests/daemon/test_doq*.py) $(PYTEST_FLAGS)
+
+soak-doq: loadgen-aws-lc ## a short soak with DoQ, under ASan and UBSan
+	@$(MAKE) soak SOAK_BUILD=aws-lc-asan SOAK_SECONDS=60
 
 quic-go: build/quic-go/client ## build the tests' DoQ client on quic-go, where Go is installed
 

@@ -59,7 +59,7 @@ callback-cost: all | packages-test ## count the instructions that the callback a
 openssl35:
 	@scripts/fetch-openssl35.sh
 
-lint: daemon venv $(NGTCP2)/installed | packages-lint packages-test ## check format, types and common faults
+lint: daemon venv aws-lc-daemon | packages-lint packages-test ## check format, types and common faults
 	@scripts/lint.sh
 
 lint-changed: daemon venv | packages-lint packages-test

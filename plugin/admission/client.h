@@ -38,6 +38,7 @@ enum adtls_tenure {
 enum adtls_reason {
     ADTLS_ENDED, /* by the client, or by an error of its own */
     ADTLS_SHUT_DOWN,
+    ADTLS_SENT_AWAY, /* to prove its address, and come back */
     ADTLS_TIMED_OUT,
     ADTLS_DENIED,
     ADTLS_BLOCKED,

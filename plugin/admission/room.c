@@ -7,12 +7,12 @@
 #define GRACE_NS (100 * ADTLS_MILLISECOND)
 #define HOGS_GRACE_NS (10 * ADTLS_MILLISECOND)
 
-bool adtls_room_init(struct adtls_room *room)
+bool adtls_room_init(struct adtls_room *room, size_t limit, size_t most_handshakes)
 {
-    *room = (struct adtls_room){0};
+    *room = (struct adtls_room){.limit = limit, .most_handshakes = most_handshakes};
     TAILQ_INIT(&room->arriving);
     TAILQ_INIT(&room->handshaking);
-    return adtls_resource_init(&room->resource, ADTLS_LARGEST_ROOM);
+    return adtls_resource_init(&room->resource, limit);
 }
 
 static struct adtls_clients *list_of(struct adtls_room *room, const struct adtls_client *client)
@@ -115,7 +115,7 @@ struct adtls_victim adtls_room_handshake_victim(const struct adtls_room *room,
                                                 const struct adtls_client *newcomer,
                                                 uint64_t now_ns)
 {
-    if (newcomer->source.standing == ADTLS_UNWELCOME)
+    if (newcomer->source.standing == ADTLS_UNWELCOME || newcomer->source.standing == ADTLS_DOUBTED)
         return (struct adtls_victim){0};
     if (heaviest) {
         struct adtls_holding own = adtls_holding_of_claim(&heaviest->claim);

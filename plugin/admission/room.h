@@ -1,4 +1,4 @@
-/* The waiting room: clients with a descriptor and no slot, and who leaves when it is full. */
+/* The waiting room: clients without a slot, and who leaves when it is full. */
 #pragma once
 
 #include "admission/client.h"
@@ -10,13 +10,16 @@
 struct adtls_room {
     struct adtls_resource resource;
     size_t limit;
-    size_t handshakes;
+    size_t handshakes, most_handshakes;
+    struct adtls_client *heaviest_handshake; /* as of the scheduler's last survey */
+    SLIST_ENTRY(adtls_room) link;
     uint64_t searches;
     /* Oldest first, and without the exempt. */
     TAILQ_HEAD(adtls_clients, adtls_client) arriving, handshaking;
 };
 
-bool adtls_room_init(struct adtls_room *room);
+/* The limit may be lowered later. */
+bool adtls_room_init(struct adtls_room *room, size_t limit, size_t most_handshakes);
 
 /* Around each change of a pending client's state or source. */
 void adtls_room_add(struct adtls_room *room, struct adtls_client *client);
@@ -30,7 +33,7 @@ static inline bool adtls_room_is_full(const struct adtls_room *room)
 /* They may take half of the room, so that there is always somebody else to give way. */
 static inline bool adtls_room_has_enough_handshakes(const struct adtls_room *room)
 {
-    return room->handshakes >= ADTLS_MOST_HANDSHAKES || room->handshakes >= room->limit / 2;
+    return room->handshakes >= room->most_handshakes || room->handshakes >= room->limit / 2;
 }
 
 /* A pending client, with the reason for closing it that fits its state. */

@@ -4,6 +4,7 @@
 
 #define REFUSALS_A_PASS 64
 #define SLOTS_A_PASS 32
+#define LONGEST_SEARCH 256
 /* How soon to look again when no newcomer can start. */
 #define RETRY_NS (10 * ADTLS_MILLISECOND)
 /* For each waiter, between thorough searches: over a hundred times what it costs to look at one. */
@@ -21,15 +22,29 @@ bool adtls_scheduler_init(struct adtls_scheduler *scheduler,
     adtls_queue_init(&scheduler->backlog.queue);
     adtls_newcomers_init(&scheduler->for_handshake);
     adtls_newcomers_init(&scheduler->for_slot);
-    return adtls_room_init(&scheduler->room);
+    bool whole = adtls_room_init(&scheduler->room, ADTLS_LARGEST_ROOM, ADTLS_MOST_HANDSHAKES);
+    SLIST_INSERT_HEAD(&scheduler->rooms, &scheduler->room, link);
+    return whole;
 }
 
 bool adtls_scheduler_add_slots(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
                                size_t capacity)
 {
-    *slots = (struct adtls_slots){0};
+    *slots = (struct adtls_slots){.transport = scheduler->transport, .room = &scheduler->room};
     SLIST_INSERT_HEAD(&scheduler->slots, slots, link);
     return adtls_resource_init(&slots->resource, capacity);
+}
+
+bool adtls_scheduler_add_transport(struct adtls_scheduler *scheduler,
+                                   const struct adtls_transport *transport, struct adtls_room *room,
+                                   struct adtls_slots *slots, size_t capacity)
+{
+    *slots = (struct adtls_slots){.transport = transport, .room = room};
+    if (!adtls_resource_init(&slots->resource, capacity))
+        return false;
+    SLIST_INSERT_HEAD(&scheduler->slots, slots, link);
+    SLIST_INSERT_HEAD(&scheduler->rooms, room, link);
+    return true;
 }
 
 void adtls_scheduler_configure(struct adtls_scheduler *scheduler, struct adtls_admission settings)
@@ -87,7 +102,7 @@ static void leave_state(struct adtls_scheduler *scheduler, struct adtls_client *
         adtls_newcomers_remove(&scheduler->usage, client, now_ns);
     adtls_queue_remove(&client->waiter);
     if (adtls_is_pending(client))
-        adtls_room_remove(&scheduler->room, client);
+        adtls_room_remove(client->slots->room, client);
     client->slots->queued -= client->state == ADTLS_QUEUED;
     client->slots->awaiting -= client->state == ADTLS_AWAITING_SLOT;
 }
@@ -99,7 +114,7 @@ static void enter_state(struct adtls_scheduler *scheduler, struct adtls_client *
     client->slots->queued += client->state == ADTLS_QUEUED;
     client->slots->awaiting += client->state == ADTLS_AWAITING_SLOT;
     if (adtls_is_pending(client))
-        adtls_room_add(&scheduler->room, client);
+        adtls_room_add(client->slots->room, client);
     struct adtls_newcomers *newcomers = newcomers_of(scheduler, client);
     if (newcomers) {
         adtls_newcomers_add(newcomers, &scheduler->usage, client, now_ns);
@@ -167,13 +182,13 @@ void adtls_scheduler_remove(struct adtls_scheduler *scheduler, struct adtls_clie
 void adtls_scheduler_identify(struct adtls_scheduler *scheduler, struct adtls_client *client,
                               struct adtls_source source, uint64_t now_ns)
 {
-    assert(client->state == ADTLS_ARRIVING || adtls_holds_slot(client));
+    assert(client->state != ADTLS_CLOSED && !newcomers_of(scheduler, client));
     if (adtls_holds_slot(client)) {
         adtls_slots_change_source(client->slots, client, source, now_ns);
     } else {
-        adtls_room_remove(&scheduler->room, client);
+        adtls_room_remove(client->slots->room, client);
         client->source = source;
-        adtls_room_add(&scheduler->room, client);
+        adtls_room_add(client->slots->room, client);
     }
     adtls_backlog_weigh(&scheduler->usage, client, now_ns);
 }
@@ -218,33 +233,44 @@ void adtls_scheduler_defer(struct adtls_scheduler *scheduler, struct adtls_clien
     ask_for_a_run(scheduler);
 }
 
-static bool evict(struct adtls_scheduler *scheduler, struct adtls_victim victim)
+static bool evict(struct adtls_victim victim)
 {
     if (victim.client)
-        scheduler->transport->close(victim.client, victim.reason);
+        victim.client->slots->transport->close(victim.client, victim.reason);
     return victim.client;
 }
 
-static struct adtls_victim room_victim(const struct adtls_scheduler *scheduler, uint64_t now_ns)
+/* The oldest of the highest lane, among those who wait in this room. */
+static struct adtls_client *last_in(const struct adtls_queue *queue, const struct adtls_room *room)
+{
+    for (size_t lane = ADTLS_LANES, looks = 0; lane-- > 0;) {
+        struct adtls_waiter *waiter = TAILQ_FIRST(&queue->lanes[lane].waiters);
+        for (; waiter && looks++ < LONGEST_SEARCH; waiter = TAILQ_NEXT(waiter, link))
+            if (adtls_client_waiting_as(waiter)->slots->room == room)
+                return adtls_client_waiting_as(waiter);
+    }
+    return NULL;
+}
+
+static struct adtls_victim room_victim(const struct adtls_scheduler *scheduler,
+                                       const struct adtls_room *room, uint64_t now_ns)
 {
     const struct adtls_queue *one = &scheduler->for_handshake.queue;
     const struct adtls_queue *other = &scheduler->for_slot.queue;
-    struct adtls_client *last =
-        adtls_client_waiting_as(adtls_queue_last(one->size > other->size ? one : other));
-    return adtls_room_victim(&scheduler->room, last, now_ns);
+    return adtls_room_victim(room, last_in(one->size > other->size ? one : other, room), now_ns);
 }
 
 bool adtls_scheduler_can_make_room(const struct adtls_scheduler *scheduler, uint64_t now_ns)
 {
-    return !adtls_room_is_full(&scheduler->room) || room_victim(scheduler, now_ns).client;
+    return !adtls_room_is_full(&scheduler->room) ||
+           room_victim(scheduler, &scheduler->room, now_ns).client;
 }
 
-bool adtls_scheduler_make_room(struct adtls_scheduler *scheduler, const struct adtls_source *source,
-                               uint64_t now_ns)
+bool adtls_scheduler_make_room_in(struct adtls_scheduler *scheduler, const struct adtls_room *room,
+                                  const struct adtls_source *source, uint64_t now_ns)
 {
-    return !adtls_room_is_full(&scheduler->room) ||
-           (source->standing != ADTLS_UNWELCOME &&
-            evict(scheduler, room_victim(scheduler, now_ns)));
+    return !adtls_room_is_full(room) ||
+           (source->standing != ADTLS_UNWELCOME && evict(room_victim(scheduler, room, now_ns)));
 }
 
 bool adtls_scheduler_free_descriptor(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
@@ -252,18 +278,17 @@ bool adtls_scheduler_free_descriptor(struct adtls_scheduler *scheduler, struct a
 {
     if (source && source->standing == ADTLS_UNWELCOME)
         return false;
-    if (evict(scheduler, room_victim(scheduler, now_ns)))
+    if (evict(room_victim(scheduler, &scheduler->room, now_ns)))
         return true;
     if (!source)
         return false;
-    adtls_slots_survey(slots, scheduler->transport->probes, now_ns);
-    return evict(scheduler, adtls_slots_victim(slots, source, ADTLS_PATIENCE_NS, now_ns));
+    adtls_slots_survey(slots, slots->transport->probes, now_ns);
+    return evict(adtls_slots_victim(slots, source, ADTLS_PATIENCE_NS, now_ns));
 }
 
 /* What is known before each choice of a newcomer, so that judging one takes constant time. */
 struct survey {
     const struct adtls_scheduler *scheduler;
-    struct adtls_client *heaviest_handshake;
     uint64_t now_ns;
 };
 
@@ -273,9 +298,11 @@ static struct survey take_survey(struct adtls_scheduler *scheduler, uint64_t now
     struct adtls_slots *slots;
     SLIST_FOREACH (slots, &scheduler->slots, link)
         if (slots->queued + slots->awaiting > 0 && adtls_slots_are_full(slots))
-            adtls_slots_survey(slots, scheduler->transport->probes, now_ns);
-    if (adtls_room_has_enough_handshakes(&scheduler->room))
-        survey.heaviest_handshake = adtls_room_heaviest_handshake(&scheduler->room);
+            adtls_slots_survey(slots, slots->transport->probes, now_ns);
+    struct adtls_room *room;
+    SLIST_FOREACH (room, &scheduler->rooms, link)
+        room->heaviest_handshake =
+            adtls_room_has_enough_handshakes(room) ? adtls_room_heaviest_handshake(room) : NULL;
     return survey;
 }
 
@@ -291,18 +318,17 @@ static struct adtls_victim slot_victim(const struct survey *survey,
 static struct adtls_victim handshake_victim(const struct survey *survey,
                                             const struct adtls_client *client)
 {
-    const struct adtls_room *room = &survey->scheduler->room;
+    const struct adtls_room *room = client->slots->room;
     if (!adtls_room_has_enough_handshakes(room))
         return (struct adtls_victim){0};
-    return adtls_room_handshake_victim(room, survey->heaviest_handshake, client, survey->now_ns);
+    return adtls_room_handshake_victim(room, room->heaviest_handshake, client, survey->now_ns);
 }
 
 /* A handshake takes no slot, but is begun only if there is one to be had, or it would be wasted. */
 static bool can_start(const struct adtls_client *client, const void *context)
 {
     const struct survey *survey = context;
-    if (client->state == ADTLS_QUEUED &&
-        adtls_room_has_enough_handshakes(&survey->scheduler->room) &&
+    if (client->state == ADTLS_QUEUED && adtls_room_has_enough_handshakes(client->slots->room) &&
         !handshake_victim(survey, client).client)
         return false;
     return client->work == ADTLS_SECOND_HELLO || !adtls_slots_are_full(client->slots) ||
@@ -313,7 +339,7 @@ static bool can_start(const struct adtls_client *client, const void *context)
 static uint64_t start(struct adtls_scheduler *scheduler, const struct survey *survey,
                       struct adtls_client *client)
 {
-    const struct adtls_transport *transport = scheduler->transport;
+    const struct adtls_transport *transport = client->slots->transport;
     bool needs_slot = client->state == ADTLS_AWAITING_SLOT;
     /* Signatures for clients that have stopped waiting are what makes an overload last. */
     if (!needs_slot && adtls_elapsed(client->since_ns, survey->now_ns) > DOUBTFUL_NS &&
@@ -321,7 +347,7 @@ static uint64_t start(struct adtls_scheduler *scheduler, const struct survey *su
         transport->close(client, ADTLS_ENDED);
         return survey->now_ns;
     }
-    evict(scheduler, needs_slot ? slot_victim(survey, client) : handshake_victim(survey, client));
+    evict(needs_slot ? slot_victim(survey, client) : handshake_victim(survey, client));
     change_state(scheduler, client, needs_slot ? ADTLS_OPEN : ADTLS_HANDSHAKING, survey->now_ns);
     return transport->start(client);
 }
@@ -335,7 +361,7 @@ static void refuse_the_hopeless(struct adtls_scheduler *scheduler,
          i < REFUSALS_A_PASS && (client = adtls_newcomers_hopeless(newcomers, max_wait_ns, now_ns));
          i++) {
         adtls_newcomers_note_refusal(newcomers, client, now_ns);
-        evict(scheduler, adtls_room_as_victim(client));
+        evict(adtls_room_as_victim(client));
     }
 }
 
@@ -386,7 +412,7 @@ static uint64_t serve_backlog(struct adtls_scheduler *scheduler, uint64_t now_ns
     struct adtls_client *client;
     for (size_t left = backlog->queue.size;
          left > 0 && now_ns < until_ns && (client = adtls_backlog_take(backlog)); left--)
-        now_ns = scheduler->transport->resume(client);
+        now_ns = client->slots->transport->resume(client);
     adtls_backlog_end_pass(backlog, now_ns);
     return now_ns;
 }
@@ -409,13 +435,21 @@ uint64_t adtls_scheduler_run(struct adtls_scheduler *scheduler, uint64_t now_ns)
 }
 
 /* When its slots are full, a listener's stalled handshakes would have to evict somebody to end. */
-void adtls_scheduler_tick(struct adtls_scheduler *scheduler, uint64_t now_ns)
+static void end_stalled(const struct adtls_room *room, uint64_t now_ns)
 {
-    struct adtls_client *next = TAILQ_FIRST(&scheduler->room.handshaking);
+    struct adtls_client *next = TAILQ_FIRST(&room->handshaking);
     for (struct adtls_client *client;
          (client = next) && adtls_elapsed(client->since_ns, now_ns) >= STALLED_NS;) {
         next = TAILQ_NEXT(client, room_link);
-        if (scheduler->settings.enforced && adtls_slots_are_full(client->slots))
-            evict(scheduler, adtls_room_as_victim(client));
+        if (adtls_slots_are_full(client->slots))
+            evict(adtls_room_as_victim(client));
     }
+}
+
+void adtls_scheduler_tick(struct adtls_scheduler *scheduler, uint64_t now_ns)
+{
+    const struct adtls_room *room;
+    if (scheduler->settings.enforced)
+        SLIST_FOREACH (room, &scheduler->rooms, link)
+            end_stalled(room, now_ns);
 }

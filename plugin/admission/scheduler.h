@@ -24,7 +24,7 @@ struct adtls_transport {
     uint64_t (*resume)(struct adtls_client *client);
     /* Must call adtls_scheduler_remove before it returns. */
     void (*close)(struct adtls_client *client, enum adtls_reason reason);
-    void (*wake)(struct adtls_scheduler *scheduler);
+    void (*wake)(struct adtls_scheduler *scheduler); /* only the first transport needs it */
 };
 
 struct adtls_admission {
@@ -42,7 +42,8 @@ struct adtls_scheduler {
     struct adtls_share share;
     struct adtls_backlog backlog;
     struct adtls_newcomers for_handshake, for_slot;
-    struct adtls_room room;
+    struct adtls_room room; /* the first transport's */
+    SLIST_HEAD(, adtls_room) rooms;
     SLIST_HEAD(, adtls_slots) slots;
     struct adtls_usage usage;
 };
@@ -52,14 +53,25 @@ bool adtls_scheduler_init(struct adtls_scheduler *scheduler,
                           const struct adtls_transport *transport);
 bool adtls_scheduler_add_slots(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
                                size_t capacity);
+/* Another transport, with its own room and slots. After false the scheduler does not know of it. */
+bool adtls_scheduler_add_transport(struct adtls_scheduler *scheduler,
+                                   const struct adtls_transport *transport, struct adtls_room *room,
+                                   struct adtls_slots *slots, size_t capacity);
 void adtls_scheduler_configure(struct adtls_scheduler *scheduler, struct adtls_admission settings);
 void adtls_scheduler_clear(struct adtls_scheduler *scheduler);
 
 /* Before each accept. False if accepting must pause. */
 bool adtls_scheduler_can_make_room(const struct adtls_scheduler *scheduler, uint64_t now_ns);
 /* After it. May close somebody. False if the newcomer is to be closed instead. */
-bool adtls_scheduler_make_room(struct adtls_scheduler *scheduler, const struct adtls_source *source,
-                               uint64_t now_ns);
+bool adtls_scheduler_make_room_in(struct adtls_scheduler *scheduler, const struct adtls_room *room,
+                                  const struct adtls_source *source, uint64_t now_ns);
+
+static inline bool adtls_scheduler_make_room(struct adtls_scheduler *scheduler,
+                                             const struct adtls_source *source, uint64_t now_ns)
+{
+    return adtls_scheduler_make_room_in(scheduler, &scheduler->room, source, now_ns);
+}
+
 /* Closes somebody so that a newcomer can have the descriptor. `source` is NULL if not yet known. */
 bool adtls_scheduler_free_descriptor(struct adtls_scheduler *scheduler, struct adtls_slots *slots,
                                      const struct adtls_source *source, uint64_t now_ns);
@@ -70,7 +82,7 @@ void adtls_scheduler_add(struct adtls_scheduler *scheduler, struct adtls_client 
                          enum adtls_client_state state, uint64_t now_ns);
 void adtls_scheduler_remove(struct adtls_scheduler *scheduler, struct adtls_client *client,
                             uint64_t now_ns);
-/* A proxy has named the client. */
+/* A proxy has named the client, or it has proven its address. It must not be in a queue. */
 void adtls_scheduler_identify(struct adtls_scheduler *scheduler, struct adtls_client *client,
                               struct adtls_source source, uint64_t now_ns);
 

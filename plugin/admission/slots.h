@@ -24,6 +24,8 @@ enum adtls_holder_kind {
 };
 
 struct adtls_slots {
+    const struct adtls_transport *transport; /* of its clients */
+    struct adtls_room *room;                 /* where they wait */
     struct adtls_resource resource;
     size_t seniors;
     size_t queued, awaiting; /* its clients that wait for a handshake, and for a slot */

@@ -19,6 +19,7 @@ enum adtls_standing {
     ADTLS_UNKNOWN,   /* behind a proxy that has yet to name it */
     ADTLS_EXEMPT,    /* by adtls-exempt */
     ADTLS_UNWELCOME, /* access control owes it REFUSED and nothing else */
+    ADTLS_DOUBTED,   /* its address may be forged */
 };
 
 struct adtls_source {

@@ -42,9 +42,12 @@ void adtls_snapshot_take(struct adtls_snapshot *snapshot, const struct adtls_sha
     for (enum adtls_histogram_kind kind = 0; kind < ADTLS_HISTOGRAMS; kind++)
         snapshot->histograms[kind] = total_of(shared, kind);
     snapshot->connections = snapshot->waiting = 0;
+    snapshot->quic = (struct adtls_quic_totals){0};
     for (size_t i = 0; i < adtls_workers_seen(shared); i++) {
         snapshot->connections += adtls_load(&shared->workers[i].connections);
         snapshot->waiting += adtls_load(&shared->workers[i].waiting);
+        snapshot->quic.connections += adtls_load(&shared->quic[i].connections);
+        snapshot->quic.bytes += adtls_load(&shared->quic[i].bytes);
     }
     snapshot->draining = adtls_load(&shared->draining);
     snapshot->written_ns = adtls_now();

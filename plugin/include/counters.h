@@ -82,7 +82,9 @@
     X(ANSWER_REFUSED, "answers.refused", "answers with REFUSED") \
     X(ANSWER_OTHER, "answers.other", "answers with another rcode") \
     X(RELOADS_APPLIED, "reloads.applied", "reloads and renewals of keys that were applied") \
-    X(RELOADS_FAILED, "reloads.failed", "reloads and renewals of keys that failed, even in part")
+    X(RELOADS_FAILED, "reloads.failed", "reloads and renewals of keys that failed, even in part") \
+    X(DOQ_HANDSHAKES, "doq.handshakes", "completed handshakes on DoQ") \
+    X(DOQ_RETRIES, "doq.retries", "Retry packets, which ask a DoQ client to prove its address")
 
 /* clang-format on */
 

@@ -84,6 +84,15 @@ struct adtls_worker_histograms {
     } of[ADTLS_HISTOGRAM_ROOM];
 };
 
+struct adtls_worker_quic {
+    _Alignas(64) adtls_word connections; /* a part of the worker's `connections` */
+    adtls_word bytes;
+};
+
+struct adtls_quic_totals {
+    uint64_t connections, bytes;
+};
+
 struct adtls_shared {
     uint64_t magic, version, size;
     adtls_word workers_seen; /* never shrinks, so that no count is lost to a reload */
@@ -96,6 +105,7 @@ struct adtls_shared {
     adtls_word draining;                                           /* by worker 0 */
     struct adtls_worker_histograms histograms[ADTLS_MAX_WORKERS];
     adtls_word renewal[ADTLS_SECTION_WORDS(struct adtls_renewal)]; /* by worker 0 */
+    struct adtls_worker_quic quic[ADTLS_MAX_WORKERS];
 };
 
 static inline bool adtls_shared_is_valid(const struct adtls_shared *shared)

@@ -28,6 +28,7 @@ struct adtls_snapshot {
     uint64_t draining;
     struct adtls_histogram histograms[ADTLS_HISTOGRAM_ROOM]; /* summed over the workers */
     struct adtls_renewal renewal;
+    struct adtls_quic_totals quic;
 };
 
 #define ADTLS_SMALLEST_SNAPSHOT offsetof(struct adtls_snapshot, tls_library)

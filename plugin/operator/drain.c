@@ -22,7 +22,7 @@ bool adtls_drain_lets_go(const struct adtls_drain *drain, const struct adtls_cli
     uint64_t silence_ns = (drain->ends_ns - now_ns) / 10;
     if (silence_ns > LONGEST_SILENCE_NS)
         silence_ns = LONGEST_SILENCE_NS;
-    return adtls_holds_slot(client) && adtls_elapsed(client->active_ns, now_ns) >= silence_ns &&
+    return !adtls_is_pending(client) && adtls_elapsed(client->active_ns, now_ns) >= silence_ns &&
            probes->activity(client) == ADTLS_OWED_NOTHING && !probes->has_unread_input(client);
 }
 

@@ -1,6 +1,9 @@
 #include "options/warnings.h"
 
+#include "admission/memory.h"
+
 #define FEWEST_SLOTS 32
+#define FEWEST_QUIC_SLOTS 500
 #define SHORTEST_IDLE_TIMEOUT_MS 2000
 
 static void warn_of_tls_ports(const struct adtls_surroundings *surroundings,
@@ -33,6 +36,22 @@ static void warn_of_tls_ports(const struct adtls_surroundings *surroundings,
              "ladder's suites, so it has no choice; if that is meant, set adtls-ladder: no");
 }
 
+static void warn_of_quic(const struct adtls_surroundings *surroundings,
+                         const struct adtls_options *options, void (*warn)(const char *text))
+{
+    size_t slots = adtls_plan_memory(surroundings->quic_bytes).slots;
+    if (options->admission && slots < FEWEST_QUIC_SLOTS) {
+        struct adtls_error line;
+        adtls_fail(&line,
+                   "quic-size: with admission it bounds real memory, which leaves room for about "
+                   "%zu DoQ connections; try 256m",
+                   slots);
+        warn(line.text);
+    }
+    if (surroundings->quic_has_one_thread)
+        warn("so-reuseport: without it, one thread serves all of DoQ");
+}
+
 void adtls_warn_of_surroundings(const struct adtls_surroundings *surroundings,
                                 const struct adtls_options *options, void (*warn)(const char *text))
 {
@@ -41,6 +60,8 @@ void adtls_warn_of_surroundings(const struct adtls_surroundings *surroundings,
     if (surroundings->ignores_tls_port)
         warn("interface-automatic overrules interface, so a TLS port stays closed; list it in "
              "interface-automatic-ports");
+    if (surroundings->has_quic)
+        warn_of_quic(surroundings, options, warn);
     if (surroundings->dead_quic_port) {
         struct adtls_error line;
         adtls_fail(&line,

@@ -35,6 +35,8 @@ static void put_state(struct adtls_json *json, const struct adtls_snapshot *snap
     adtls_json_count(json, "level_changes", state->level_changes);
     adtls_json_count(json, "connections", snapshot->connections);
     adtls_json_count(json, "waiting", snapshot->waiting);
+    adtls_json_count(json, "doq_connections", snapshot->quic.connections);
+    adtls_json_count(json, "doq_bytes", snapshot->quic.bytes);
 }
 
 static void put_load(struct adtls_json *json, const struct adtls_snapshot *snapshot)

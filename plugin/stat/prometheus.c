@@ -96,8 +96,12 @@ static void put_renewal(FILE *out, const struct adtls_renewal *renewal)
 
 static void put_load(FILE *out, const struct adtls_snapshot *snapshot)
 {
-    whole(out, "connections", "gauge", "open TCP, DoT and DoH connections", snapshot->connections);
+    whole(out, "connections", "gauge", "open TCP, DoT, DoH and DoQ connections",
+          snapshot->connections);
     whole(out, "waiting_connections", "gauge", "newcomers without a slot", snapshot->waiting);
+    whole(out, "doq_connections", "gauge", "open DoQ connections", snapshot->quic.connections);
+    whole(out, "doq_memory_bytes", "gauge", "what DoQ clients hold of quic-size",
+          snapshot->quic.bytes);
     whole(out, "monitor_up", "gauge", "1 if the monitor reports a load",
           adtls_snapshot_has_load(snapshot));
     if (!adtls_snapshot_has_load(snapshot))

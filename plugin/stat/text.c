@@ -117,6 +117,13 @@ static void put_counters(struct page *page)
     begin_row(page, "connections");
     fprintf(page->out, "open %" PRIu64 ", waiting %" PRIu64 "\n", page->now->connections,
             page->now->waiting);
+    if (page->now->counters[ADTLS_COUNT_DOQ_HANDSHAKES] ||
+        page->now->counters[ADTLS_COUNT_DOQ_RETRIES]) {
+        begin_row(page, "doq");
+        fprintf(page->out, "open %" PRIu64 ", %" PRIu64 " kB, %" PRIu64 " retries\n",
+                page->now->quic.connections, page->now->quic.bytes / 1024,
+                page->now->counters[ADTLS_COUNT_DOQ_RETRIES]);
+    }
     begin_row(page, "queries");
     add_count(page, "", ADTLS_COUNT_QUERIES);
     end_row(page);

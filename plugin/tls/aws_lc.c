@@ -253,9 +253,10 @@ static int seal_ticket(SSL *ssl, uint8_t *ticket, size_t *size, size_t room, con
     if (room < HEADER_SIZE || !start_ticket_cipher(&cipher, ssl, NULL, ticket))
         return 0;
     uint8_t *nonce = ticket + NAME_SIZE;
-    bool sealed = RAND_bytes(nonce, NONCE_SIZE) &&
-                  EVP_AEAD_CTX_seal(&cipher, ticket + HEADER_SIZE, size, room - HEADER_SIZE, nonce,
-                                    NONCE_SIZE, session, session_size, NULL, 0);
+    bool sealed = RAND_bytes(nonce, NONCE_SIZE);
+    adtls_handshake_mark_ticket(ssl, nonce);
+    sealed = sealed && EVP_AEAD_CTX_seal(&cipher, ticket + HEADER_SIZE, size, room - HEADER_SIZE,
+                                         nonce, NONCE_SIZE, session, session_size, NULL, 0);
     end_ticket_cipher(&cipher);
     if (sealed)
         *size += HEADER_SIZE;
@@ -303,7 +304,8 @@ static enum ssl_ticket_aead_result_t open_ticket(SSL *ssl, uint8_t *session, siz
         return ssl_ticket_aead_ignore_ticket;
     }
     const SSL_CIPHER *suite = SSL_get_pending_cipher(ssl);
-    if (suite)
+    const struct adtls_handshake_step *step = adtls_handshake_step_of(ssl);
+    if (suite && step && !step->keeps_suite_of_ticket)
         carry_over_to_suite(session, *session_size, SSL_CIPHER_get_protocol_id(suite));
     return ssl_ticket_aead_success;
 }
@@ -327,6 +329,16 @@ void adtls_library_install(SSL_CTX *context, const struct adtls_tls_service *ser
 void adtls_library_make_lean(SSL *ssl)
 {
     (void)ssl;
+}
+
+void adtls_library_refuse_early_data(SSL *ssl)
+{
+    SSL_set_early_data_enabled(ssl, 0);
+}
+
+size_t adtls_library_bytes_for_quic(bool is_finished)
+{
+    return is_finished ? 12000 : 24000;
 }
 
 /* The server's random number is drawn for the ServerHello, which follows the second hello. */

@@ -26,13 +26,28 @@ struct adtls_handshake_step *adtls_handshake_step_of(const SSL *ssl)
 bool adtls_handshake_steer(struct adtls_handshake_step *step, const struct adtls_hello *hello,
                            SSL *ssl)
 {
+    struct adtls_hello heeded = *hello;
+    if (!step->keeps_suite_of_ticket)
+        heeded.ticket_mark = 0;
     step->plan = adtls_plan_handshake(adtls_tls_service_steering(step->service), step->options,
-                                      step->verdict, &step->client, hello, ssl);
+                                      step->verdict, &step->client, &heeded, ssl);
+    /* The library's own tickets have no mark, so there the suite must never change. */
+    if (step->keeps_suite_of_ticket && !step->options->dry_run &&
+        adtls_tls_service_tickets(step->service)->count == 0)
+        step->plan.suite = ADTLS_OTHER_SUITE;
     step->made_plan = step->handshake->is_planned = true;
     if (step->options->dry_run)
         return true;
     step->handshake->certificates = step->plan.certificates;
     return !step->plan.group.refuse && adtls_plan_apply(&step->plan, ssl);
+}
+
+void adtls_handshake_mark_ticket(const SSL *ssl, uint8_t *random)
+{
+    const struct adtls_handshake_step *step = adtls_handshake_step_of(ssl);
+    const SSL_CIPHER *suite = SSL_get_current_cipher(ssl);
+    if (step && step->keeps_suite_of_ticket && suite)
+        adtls_mark_suite(random, adtls_suite_of(SSL_CIPHER_get_protocol_id(suite)));
 }
 
 struct adtls_ticket_use adtls_handshake_ticket_key(const SSL *ssl, const uint8_t *name)
@@ -81,24 +96,44 @@ static enum adtls_handshake_outcome outcome_of(int error, struct adtls_handshake
         break;
     }
     unsigned long code = ERR_get_error();
-    if (step->made_plan && step->plan.group.refuse && !step->options->dry_run)
+    if (adtls_handshake_is_refused(step))
         return ADTLS_HANDSHAKE_REFUSED;
     if (error == SSL_ERROR_SSL)
         step->failure = (struct adtls_tls_failure){error, code};
     return ADTLS_HANDSHAKE_FAILED;
 }
 
-enum adtls_handshake_outcome adtls_handshake_advance(SSL *ssl, struct adtls_handshake_step *step)
+bool adtls_handshake_enter(SSL *ssl, struct adtls_handshake_step *step)
 {
     pthread_once(&step_index_once, reserve_step_index);
     if (ERR_peek_error())
         ERR_clear_error();
-    if (step_index < 0 || !SSL_set_ex_data(ssl, step_index, step))
-        return ADTLS_HANDSHAKE_FAILED;
     step->handshake->has_begun = true;
-    int error = adtls_library_advance(ssl, step);
+    return step_index >= 0 && SSL_set_ex_data(ssl, step_index, step);
+}
+
+void adtls_handshake_leave(SSL *ssl)
+{
     SSL_set_ex_data(ssl, step_index, NULL);
+}
+
+enum adtls_handshake_outcome adtls_handshake_advance(SSL *ssl, struct adtls_handshake_step *step)
+{
+    if (!adtls_handshake_enter(ssl, step))
+        return ADTLS_HANDSHAKE_FAILED;
+    int error = adtls_library_advance(ssl, step);
+    adtls_handshake_leave(ssl);
     return outcome_of(error, step);
+}
+
+void adtls_handshake_refuse_early_data(SSL *ssl)
+{
+    adtls_library_refuse_early_data(ssl);
+}
+
+size_t adtls_tls_bytes_for_quic(bool is_finished)
+{
+    return adtls_library_bytes_for_quic(is_finished);
 }
 
 bool adtls_handshake_was_finished(const SSL *ssl)

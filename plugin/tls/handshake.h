@@ -28,6 +28,8 @@ struct adtls_handshake_step {
     struct adtls_verdict verdict;
     struct adtls_address client;
     bool may_read_hello, may_sign;
+    /* TLS lets a ticket resume with any suite of its hash, but some QUIC clients then give up. */
+    bool keeps_suite_of_ticket;
 
     /* For the caller. In a dry run the plan is made, and not applied. */
     bool made_plan;
@@ -45,6 +47,19 @@ void adtls_tls_install(struct ssl_ctx_st *context, const struct adtls_tls_servic
 void adtls_handshake_make_lean(struct ssl_st *tls);
 enum adtls_handshake_outcome adtls_handshake_advance(struct ssl_st *tls,
                                                      struct adtls_handshake_step *step);
+/* Around a call in which a QUIC library drives the handshake. False if out of memory. */
+bool adtls_handshake_enter(struct ssl_st *tls, struct adtls_handshake_step *step);
+void adtls_handshake_leave(struct ssl_st *tls);
+/* Unbound allows it on DoQ. */
+void adtls_handshake_refuse_early_data(struct ssl_st *tls);
+/* About what the library holds for a QUIC connection, with the keys of its packets. */
+size_t adtls_tls_bytes_for_quic(bool is_finished);
+
+static inline bool adtls_handshake_is_refused(const struct adtls_handshake_step *step)
+{
+    return step->made_plan && step->plan.group.refuse && !step->options->dry_run;
+}
+
 /* Also true while a later message, such as a key update, is half read. */
 bool adtls_handshake_was_finished(const struct ssl_st *tls);
 
@@ -69,5 +84,7 @@ struct adtls_ticket_use {
     struct adtls_tls_service *owner; /* to release when done with the key */
 };
 
+/* On the random bytes that follow the name in a new ticket. */
+void adtls_handshake_mark_ticket(const struct ssl_st *tls, uint8_t *random);
 /* Without a name, the key that seals. */
 struct adtls_ticket_use adtls_handshake_ticket_key(const struct ssl_st *tls, const uint8_t *name);

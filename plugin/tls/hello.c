@@ -27,8 +27,11 @@ void adtls_hello_read_extension(struct adtls_hello *hello, unsigned type, struct
         hello->has_ticket |= body.left > 0;
         break;
     case ADTLS_EXTENSION_PRE_SHARED_KEY:
+        list = adtls_take_vector(&body, 2);
+        list = adtls_take_vector(&list, 2);
+        adtls_take(&list, ADTLS_TICKET_MARK_AT);
+        hello->ticket_mark = (uint8_t)adtls_take_number(&list, 1);
         /* A binder is as long as the hash that its ticket is tied to. */
-        adtls_take_vector(&body, 2);
         list = adtls_take_vector(&body, 2);
         hello->ticket_hash_size = adtls_take_vector(&list, 1).left;
         hello->has_ticket |= hello->ticket_hash_size > 0;

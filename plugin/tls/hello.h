@@ -3,12 +3,16 @@
 
 #include "base/cursor.h"
 
+/* Where a ticket of ours names its suite: in the random bytes after the key's name. */
+#define ADTLS_TICKET_MARK_AT 16
+
 /* A part that is absent or malformed is empty. Lists are 16-bit values, without their length. */
 struct adtls_hello {
     struct adtls_cursor suites, groups, signature_schemes;
     struct adtls_cursor key_shares; /* entries of a group and a vector */
     struct adtls_cursor server_name;
     size_t ticket_hash_size; /* of the first TLS 1.3 ticket; 0 without one */
+    uint8_t ticket_mark;     /* its byte at ADTLS_TICKET_MARK_AT, or 0 */
     bool has_ticket;         /* of either version */
     bool offers_tls13;
     bool limits_certificates; /* has signature_algorithms_cert */

@@ -25,6 +25,8 @@ void adtls_library_add_groups(struct adtls_accepted_groups *accepted);
 
 void adtls_library_install(SSL_CTX *context, const struct adtls_tls_service *service);
 void adtls_library_make_lean(SSL *ssl);
+void adtls_library_refuse_early_data(SSL *ssl);
+size_t adtls_library_bytes_for_quic(bool is_finished);
 
 /* Beside the results of SSL_get_error. */
 enum {

@@ -168,7 +168,7 @@ static void fetch_ticket_cipher(void)
 }
 
 /* With the algorithms of Unbound's own callback, so that each opens the other's tickets. */
-static bool set_ticket_key(const struct adtls_ticket_key *key, unsigned char *name,
+static bool set_ticket_key(const SSL *ssl, const struct adtls_ticket_key *key, unsigned char *name,
                            unsigned char *iv, EVP_CIPHER_CTX *cipher, EVP_MAC_CTX *mac, int sealing)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -179,6 +179,7 @@ static bool set_ticket_key(const struct adtls_ticket_key *key, unsigned char *na
         memcpy(name, key->name, sizeof key->name);
         if (RAND_bytes(iv, EVP_CIPHER_get_iv_length(ticket_cipher)) != 1)
             return false;
+        adtls_handshake_mark_ticket(ssl, iv);
     }
     char digest[] = "SHA256";
     const OSSL_PARAM parameters[] = {
@@ -200,10 +201,10 @@ static int on_ticket(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_CIPHE
         DONE_AND_RENEW = 2
     };
     struct adtls_ticket_use use = adtls_handshake_ticket_key(ssl, sealing ? NULL : name);
-    int result = !use.key                                                   ? NO_KEY
-                 : !set_ticket_key(use.key, name, iv, cipher, mac, sealing) ? FAILED
-                 : !sealing && use.renew                                    ? DONE_AND_RENEW
-                                                                            : DONE;
+    int result = !use.key                                                        ? NO_KEY
+                 : !set_ticket_key(ssl, use.key, name, iv, cipher, mac, sealing) ? FAILED
+                 : !sealing && use.renew                                         ? DONE_AND_RENEW
+                                                                                 : DONE;
     adtls_tls_service_release(use.owner);
     return result;
 }
@@ -219,6 +220,16 @@ void adtls_library_install(SSL_CTX *context, const struct adtls_tls_service *ser
 void adtls_library_make_lean(SSL *ssl)
 {
     SSL_set_num_tickets(ssl, 1);
+}
+
+void adtls_library_refuse_early_data(SSL *ssl)
+{
+    SSL_set_max_early_data(ssl, 0);
+}
+
+size_t adtls_library_bytes_for_quic(bool is_finished)
+{
+    return is_finished ? 24000 : 48000;
 }
 
 int adtls_library_advance(SSL *ssl, const struct adtls_handshake_step *step)

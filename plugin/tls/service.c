@@ -225,6 +225,14 @@ struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_servic
     return summary;
 }
 
+struct adtls_cursor adtls_tls_service_secret(const struct adtls_tls_service *service, size_t nth)
+{
+    const struct adtls_ticket_keys *tickets = &service->tickets;
+    return nth < tickets->count
+               ? adtls_cursor_over((const uint8_t *)&tickets->keys[nth], sizeof *tickets->keys)
+               : (struct adtls_cursor){0};
+}
+
 const struct adtls_steering *adtls_tls_service_steering(const struct adtls_tls_service *service)
 {
     return &service->steering;

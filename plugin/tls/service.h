@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/path.h"
 #include "options/options.h"
 #include "tls/groups.h"
@@ -55,6 +56,9 @@ struct adtls_tls_summary {
 };
 
 struct adtls_tls_summary adtls_tls_service_summary(const struct adtls_tls_service *service);
+
+/* From the nth ticket key, to derive other keys from. Empty past the last. */
+struct adtls_cursor adtls_tls_service_secret(const struct adtls_tls_service *service, size_t nth);
 
 /* For this folder alone. */
 const struct adtls_steering *adtls_tls_service_steering(const struct adtls_tls_service *service);

@@ -56,7 +56,10 @@ static enum adtls_suite choose_suite(const struct adtls_suite_order *order,
         if (!servers_first)
             servers_first = id;
     }
-    enum adtls_suite suite = adtls_suite_choose(order, usable, hello->ticket_hash_size);
+    enum adtls_suite suite = adtls_marked_suite(hello->ticket_mark);
+    if (suite == ADTLS_OTHER_SUITE || !(usable & 1U << suite) ||
+        adtls_suites[suite].hash_size != hello->ticket_hash_size)
+        suite = adtls_suite_choose(order, usable, hello->ticket_hash_size);
     uint16_t own = adtls_library_own_suite(ssl, servers_first, first_listed(hello->suites, usable));
     return suite == adtls_suite_of(own) ? ADTLS_OTHER_SUITE : suite;
 }

@@ -57,3 +57,14 @@ struct adtls_suite_order adtls_suite_order_for(enum adtls_level level,
  */
 enum adtls_suite adtls_suite_choose(const struct adtls_suite_order *order, unsigned usable,
                                     size_t ticket_hash_size);
+
+/* A suite in the last two bits of a random byte. */
+static inline void adtls_mark_suite(uint8_t *byte, enum adtls_suite suite)
+{
+    *byte = (uint8_t)((*byte & ~3U) | (suite == ADTLS_OTHER_SUITE ? 0 : suite + 1));
+}
+
+static inline enum adtls_suite adtls_marked_suite(uint8_t byte)
+{
+    return byte & 3 ? (enum adtls_suite)((byte & 3) - 1) : ADTLS_OTHER_SUITE;
+}

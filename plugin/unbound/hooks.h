@@ -16,6 +16,8 @@ struct config_file;
 struct daemon;
 struct delegpt;
 struct dns_msg;
+struct doq_conn;
+struct doq_pkt_addr;
 struct edns_data;
 struct iter_qstate;
 struct mesh_area;
@@ -23,6 +25,10 @@ struct mesh_reply;
 struct mesh_state;
 struct module_env;
 struct module_qstate;
+struct ngtcp2_callbacks;
+struct ngtcp2_mem;
+struct ngtcp2_settings;
+struct ngtcp2_transport_params;
 struct query_info;
 struct regional;
 struct remote_stream;
@@ -99,6 +105,19 @@ void adtls_hook_closed(struct comm_point *point);
 
 /* A UDP socket is readable. */
 int adtls_hook_datagrams(struct comm_point *point);
+
+/* A DoQ socket is readable; has a packet to send in its buffer. */
+int adtls_hook_doq_read(struct comm_point *point);
+int adtls_hook_doq_send(struct comm_point *point, struct doq_pkt_addr *to);
+/* May change what ngtcp2 is about to be given. Returns its allocator, or NULL. */
+const struct ngtcp2_mem *adtls_hook_doq_setup(struct doq_conn *conn,
+                                              struct ngtcp2_callbacks *callbacks,
+                                              struct ngtcp2_settings *settings,
+                                              struct ngtcp2_transport_params *parameters);
+/* The client is to be granted another stream. */
+int adtls_hook_doq_stream_closed(struct doq_conn *conn);
+/* All but the struct itself has been freed. */
+void adtls_hook_doq_closed(struct doq_conn *conn);
 
 /* A query needs a new lookup. On 0 it gets none; otherwise Unbound makes space as it would. */
 int adtls_hook_may_make_space(struct mesh_area *mesh, struct comm_reply *reply);

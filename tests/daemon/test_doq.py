@@ -49,6 +49,13 @@ def test_without_adtls_early_data_is_taken_as_on_stock(start, keep):
 
 
 @needs_doq
+@on_and_off
+def test_a_client_that_tries_an_unknown_version_first_is_served(start, keep, enable):
+    client = keep(QuicClient(start(enable, doq=True), supported_versions=[0x1A2A3A4A, 1]))
+    assert client.works()
+
+
+@needs_doq
 def test_a_lossy_link_loses_no_answer(start, keep):
     chance = random.Random(1)
     client = keep(QuicClient(start(doq=True), loses=lambda _: chance.random() < 0.1))

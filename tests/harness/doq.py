@@ -32,9 +32,11 @@ class QuicClient:
         if after:
             how = {"session_ticket": after.ticket, "token": after.token or b"", **how}
         how = {"alpn_protocols": ["doq"], "server_name": NAME, "verify_mode": ssl.CERT_NONE, **how}
-        self.server = ("127.0.0.1", resolver.quic_port)
+        self.server = ("::1" if ":" in source else "127.0.0.1", resolver.quic_port)
         self.loses = loses or (lambda _: False)
-        self.socket = socket.socket(type=socket.SOCK_DGRAM)
+        self.socket = socket.socket(
+            socket.AF_INET6 if ":" in source else socket.AF_INET, socket.SOCK_DGRAM
+        )
         self.socket.bind((source, 0))
         self.socket.connect(self.server)
         self.ticket = self.token = self.handshake = self.ending = None

@@ -90,7 +90,7 @@ def test_the_service_preset_refuses_an_answer_that_the_root_did_not_sign(start):
     wait_for(lambda: resolver.stats()["num.answer.bogus"], "the answer to count as bogus")
 
 
-def test_a_client_finds_dot_and_doh_by_ddr(new_resolver, certificates, monkeypatch):
+def test_a_client_finds_every_transport_by_ddr(new_resolver, certificates, monkeypatch):
     resolver = new_resolver()
     pair = certificates.fresh("p256", names=(NAME, ipaddress.ip_address("127.0.0.1")))
     resolver.install(pair, "first")
@@ -106,8 +106,8 @@ def test_a_client_finds_dot_and_doh_by_ddr(new_resolver, certificates, monkeypat
     client.port, client.nameservers = resolver.port, ["127.0.0.1"]
     by_name = client.resolve(f"_dns.{NAME}", "SVCB")
     client.try_ddr(20)
-    dot, doh = client.nameservers
-    assert (dot.kind(), doh.kind(), len(by_name)) == ("DoT", "DoH", 2)
+    dot, doh, doq = client.nameservers
+    assert (dot.kind(), doh.kind(), doq.kind(), len(by_name)) == ("DoT", "DoH", "DoQ", 3)
     assert client.resolve(LOCAL_NAME)[0].address == LOCAL_ADDRESS
     assert resolver.stats()["num.query.tls"] == 1
     assert doh.url == f"https://{NAME}:{resolver.https_port}/dns-query"

@@ -10,6 +10,7 @@ from soak.crowd import DROWNED_ZONE
 LASTING_OPTIONS = (
     "num-threads: 3",
     "incoming-num-tcp: 80",
+    "quic-size: 24m",
     "outgoing-range: 2048",
     "num-queries-per-thread: 1024",
     "tcp-idle-timeout: 10000",

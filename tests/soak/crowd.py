@@ -17,7 +17,7 @@ def one_round(resolver, seed):
         return file
 
     local, mixed = names(LOCAL_NAME), names(LOCAL_NAME, f"www.{WILDCARD_ZONE}")
-    ports = {"dot": resolver.tls_port, "doh": resolver.https_port}
+    ports = {"dot": resolver.tls_port, "doh": resolver.https_port, "doq": resolver.quic_port}
 
     def clients(name, transport="dot", **settings):
         port = ports.get(transport, resolver.port)
@@ -67,4 +67,34 @@ def one_round(resolver, seed):
             "hoard", mode="hoard", queries=local, rate=150, source="127.9.0.1", start=9, stop=13
         ),
     ]
+    if resolver.doq:
+        populations += [
+            established("doq", "doq", 10),
+            newcomers("doq-resuming", "doq", rate=20, resume=True),
+            newcomers("doq-surge", "doq", rate=1500, deadline=1, start=2, stop=4),
+            flood(
+                "doq-drowning", "doq", DROWNED_ZONE, rate=10, source="127.6.0.2", start=5, stop=9
+            ),
+            clients(
+                "doq-unproven",
+                "doq",
+                connections=600,
+                mode="full-hello",
+                rate=300,
+                deadline=1,
+                start=5,
+                stop=8,
+            ),
+            clients(
+                "doq-hoard",
+                "doq",
+                connections=600,
+                mode="hoard",
+                queries=local,
+                rate=150,
+                source="127.9.0.2",
+                start=9,
+                stop=13,
+            ),
+        ]
     return Load(populations=populations, seconds=ROUND_SECONDS, seed=seed)

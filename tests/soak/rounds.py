@@ -8,6 +8,7 @@ import psutil
 from cryptography import x509
 
 from adtls_bench.loadgen import Generator, Result
+from adtls_bench.loadgen_binary import find_aws_lc_loadgen
 from harness.clients import open_stream
 from harness.resolver import wait_for
 from soak import crowd
@@ -67,7 +68,8 @@ def descriptors_at_rest(daemon):
 def run_round(operator, number, with_full_reload):
     resolver = operator.resolver
     load = crowd.one_round(resolver, seed=number + 1)
-    with Generator(load, resolver.directory / "round.json") as generator:
+    program = find_aws_lc_loadgen() if resolver.doq else None
+    with Generator(load, resolver.directory / "round.json", program=program) as generator:
         start, end = generator.wait_for_window()
         if with_full_reload:
             keep_busy(operator, start + operator.random.uniform(1, crowd.ROUND_SECONDS - 5))

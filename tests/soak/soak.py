@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from harness.resolver import FLAVOUR, LOCAL_ADDRESS, SANITIZED, Resolver, run
+from harness.resolver import DOQ_FLAVOUR, FLAVOUR, LOCAL_ADDRESS, SANITIZED, Resolver, run
 from soak import crowd, races
 from soak.chores import Operator, drowned_clause
 from soak.rounds import full_reloads_in, run_round
@@ -85,7 +85,14 @@ def soak(certificates, tmp_path_factory):
         deaf.bind(("127.0.0.1", 0))
         deaf_port, pair = deaf.getsockname()[1], certificates.pair("p256")
         behind = Resolver(pair, deaf_port, BEHIND_THE_RESOLVER, flavour="stock")
-        resolver = Resolver(pair, behind.port, (), clauses=drowned_clause(deaf_port), **settings)
+        resolver = Resolver(
+            pair,
+            behind.port,
+            (),
+            clauses=drowned_clause(deaf_port),
+            doq=FLAVOUR == DOQ_FLAVOUR,
+            **settings,
+        )
         try:
             behind.start()
             operator = Operator(resolver, certificates)
@@ -122,6 +129,17 @@ def test_no_established_client_loses_an_answer_across_fast_reload(soak):
 def test_established_clients_come_back_after_a_full_reload(soak):
     for who, population in soak.populations(crowd.ESTABLISHED, full_reload=True):
         assert population.series[-1].counts.answered > 0, who
+
+
+@pytest.mark.skipif(FLAVOUR != DOQ_FLAVOUR, reason="this build has no DoQ")
+def test_doq_clients_are_served_throughout(soak):
+    """Turning adtls on closes them, so a query that crosses that is lost."""
+    for who, population in soak.populations(["doq"], full_reload=False):
+        counts = population.counts
+        assert counts.answered >= 0.98 * counts.queries > 0, (who, counts)
+    for who, population in soak.populations(["doq"], full_reload=True):
+        assert population.series[-1].counts.answered > 0, who
+    assert soak.stats["adtls.doq.retries"] > 0 and soak.stats["adtls.doq.connections"] == 0
 
 
 def test_nobody_gets_a_wrong_answer(soak):

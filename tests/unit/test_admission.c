@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "admission/doubt.h"
+#include "admission/memory.h"
 #include "admission/newcomers.h"
 #include "admission/requests.h"
 #include "admission/share.h"
@@ -68,6 +70,40 @@ TEST(sources_are_an_address_and_a_prefix_in_both_families)
                 source("2001:db8:0:ff::1").keys[ADTLS_SUBNET]);
     assert_true(source("2001:db8::1").keys[ADTLS_SUBNET] !=
                 source("2001:db8:0:100::1").keys[ADTLS_SUBNET]);
+}
+
+TEST(a_memory_plan_fits_its_bytes_and_has_a_place_of_each_kind)
+{
+    for (int round = 0; round < 2000; round++) {
+        size_t bytes = random_below(UINT64_C(1) << (10 + random_below(26)));
+        struct adtls_memory_plan plan = adtls_plan_memory(bytes);
+        assert_true(plan.bytes == bytes || (bytes < plan.bytes && plan.bytes == ADTLS_LEAST_BYTES));
+        assert_true(plan.slots >= 2 && plan.handshakes >= 2 && plan.room >= 2 * plan.handshakes);
+        assert_in_range(plan.slots * ADTLS_OPEN_BYTES + plan.handshakes * ADTLS_HANDSHAKE_BYTES +
+                            (plan.room - plan.handshakes) * ADTLS_QUEUED_BYTES,
+                        plan.bytes - ADTLS_OPEN_BYTES, plan.bytes);
+    }
+}
+
+TEST(those_who_prove_their_address_keep_trust_and_a_flood_that_does_not_ends_it)
+{
+    static struct adtls_scheduler scheduler;
+    struct adtls_room room = {.most_handshakes = 32};
+    struct adtls_slots slots = {.room = &room, .resource.capacity = 100};
+    struct adtls_doubt doubt = {0};
+    uint64_t now = 1000 * ADTLS_SECOND;
+    for (int i = 0; i < 1000; i++, now += MS) {
+        assert_true(adtls_doubt_trusts(&doubt, &scheduler, &slots, now));
+        adtls_doubt_note_proof(&doubt, 1);
+    }
+    unsigned trusted = 0;
+    for (int i = 0; i < 6000; i++, now += 10 * MS)
+        trusted += adtls_doubt_trusts(&doubt, &scheduler, &slots, now);
+    assert_in_range(trusted, 1, 32);
+    now += 10 * ADTLS_SECOND;
+    assert_true(adtls_doubt_trusts(&doubt, &scheduler, &slots, now));
+    slots.resource.used = 100;
+    assert_false(adtls_doubt_trusts(&doubt, &scheduler, &slots, now));
 }
 
 TEST(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it)
@@ -364,6 +400,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(sources_are_an_address_and_a_prefix_in_both_families, begin),
+        cmocka_unit_test_setup(a_memory_plan_fits_its_bytes_and_has_a_place_of_each_kind, begin),
+        cmocka_unit_test_setup(
+            those_who_prove_their_address_keep_trust_and_a_flood_that_does_not_ends_it, begin),
         cmocka_unit_test_setup(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it, begin),
         cmocka_unit_test_setup(
             a_network_is_a_20_or_a_48_and_a_datagram_shares_no_account_with_a_stream, begin),

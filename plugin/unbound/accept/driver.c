@@ -2,16 +2,12 @@
 
 #include "unbound/accept/handshake.h"
 #include "unbound/accept/hello.h"
+#include "unbound/context/sightings.h"
 #include "unbound/serve/answers.h"
 #include "unbound/serve/serving.h"
 
 /* One connection's time in one pass of the event loop. The message that ends it may overrun. */
 #define PASS_NS (500 * ADTLS_MICROSECOND)
-/* A longer pass was most likely preempted, which is not its client's doing. */
-#define LONGEST_CHARGE_NS (2 * ADTLS_MILLISECOND)
-
-/* Time is noted for adtls_sources in such lots, and not for each query. */
-#define SIGHTED_LOT_NS (100 * ADTLS_MICROSECOND)
 
 enum cause {
     SOCKET_IS_READY,
@@ -72,17 +68,11 @@ static void act(struct adtls_connection *connection, struct adtls_next next)
 
 static void charge(struct adtls_connection *connection, uint64_t spent_ns, uint64_t handshake_ns)
 {
-    struct adtls_worker *worker = connection->worker;
-    if (connection->client.source.standing == ADTLS_UNWELCOME)
-        adtls_count_unwelcome_time(worker, spent_ns);
-    if (spent_ns > handshake_ns + LONGEST_CHARGE_NS)
-        spent_ns = handshake_ns + LONGEST_CHARGE_NS;
-    adtls_scheduler_charge(&worker->scheduler, &connection->client, spent_ns,
-                           connection->stream.received, worker->now_ns);
-    spent_ns += connection->unsighted_ns;
-    connection->unsighted_ns = spent_ns < SIGHTED_LOT_NS ? spent_ns : 0;
-    if (spent_ns >= SIGHTED_LOT_NS)
-        adtls_connection_sight(connection, ADTLS_MICROSECONDS, spent_ns / ADTLS_MICROSECOND);
+    spent_ns = adtls_charge(connection->worker, &connection->client, spent_ns, handshake_ns,
+                            connection->stream.received);
+    uint32_t lot = adtls_lot_to_sight(&connection->unsighted_ns, spent_ns);
+    if (lot > 0)
+        adtls_connection_sight(connection, ADTLS_MICROSECONDS, lot);
 }
 
 static bool must_close_for_asking_nothing(struct adtls_connection *connection)

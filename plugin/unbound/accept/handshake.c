@@ -7,46 +7,11 @@
 #include "util/log.h"
 
 #include "unbound/accept/hello.h"
-#include "unbound/context/runtime.h"
+#include "unbound/accept/negotiation.h"
 #include "unbound/serve/serving.h"
 
 /* A hello that has waited this long shows a standing queue. */
 #define STANDING_MS 50
-
-/* Kept apart, so that a profile shows what counting costs. */
-__attribute__((noinline)) static void count_handshake(struct adtls_worker *worker,
-                                                      const struct adtls_agreement *agreement)
-{
-    adtls_count(worker, agreement->resumed ? ADTLS_COUNT_RESUMED : ADTLS_COUNT_FULL);
-    adtls_count(worker, agreement->suite);
-    adtls_count(worker, agreement->group);
-    if (agreement->by_second_certificate)
-        adtls_count(worker, ADTLS_COUNT_SECOND_CERTIFICATE);
-}
-
-static void report_dry_plan(struct adtls_connection *connection, const struct adtls_plan *plan)
-{
-    struct adtls_worker *worker = connection->worker;
-    if (plan->suite != ADTLS_OTHER_SUITE)
-        adtls_count(worker, ADTLS_COUNT_DRY_AES256 + plan->suite);
-    if (plan->group.only)
-        adtls_count(worker, ADTLS_COUNT_DRY_GROUP);
-    if (plan->group.refuse)
-        adtls_count(worker, ADTLS_COUNT_DRY_REFUSED_GROUP);
-    if (plan->certificates == ADTLS_SECOND_ONLY)
-        adtls_count(worker, ADTLS_COUNT_DRY_CERTIFICATE);
-    if (verbosity < VERB_DETAIL)
-        return;
-    char text[192];
-    snprintf(text, sizeof text, "adtls: dry run: level %s, suite %s, group %s, %s certificate for",
-             adtls_level_name(plan->level),
-             plan->suite == ADTLS_OTHER_SUITE ? "unchanged" : adtls_suites[plan->suite].name,
-             plan->group.refuse ? "refused"
-             : plan->group.only ? plan->group.only->name
-                                : "unchanged",
-             plan->certificates == ADTLS_SECOND_ONLY ? "second" : "first");
-    adtls_endpoint_log(VERB_DETAIL, text, &connection->peer.client);
-}
 
 /* The kernel knows how long the hello has lain there, in the listen queue or after it. */
 static void report_dry_wait(struct adtls_connection *connection)
@@ -81,25 +46,17 @@ static enum adtls_handshake_outcome advance(struct adtls_connection *connection,
 {
     struct adtls_worker *worker = connection->worker;
     bool admits = adtls_admits(worker) && adtls_is_pending(&connection->client);
-    struct adtls_handshake_step step = {
-        .handshake = &connection->handshake,
-        .service = worker->policy->tls,
-        .options = worker->options,
-        .verdict = adtls_verdict_unpack(adtls_load(&adtls_runtime.shared->verdict)),
-        .client = adtls_endpoint_address(&connection->peer.client),
-        .may_read_hello = is_scheduled || !admits,
-        .may_sign = adtls_scheduler_may_sign(&worker->scheduler, &connection->client),
-    };
+    struct adtls_handshake_step step =
+        adtls_next_step(worker, &connection->handshake, &connection->peer);
+    step.may_read_hello = is_scheduled || !admits;
+    step.may_sign = adtls_scheduler_may_sign(&worker->scheduler, &connection->client);
     uint64_t cpu_ns = is_scheduled ? adtls_thread_cpu() : 0;
     enum adtls_handshake_outcome outcome =
         adtls_handshake_advance(connection->stream.wire.ssl, &step);
     if (is_scheduled)
         connection->handshake_cpu_ns += adtls_thread_cpu() - cpu_ns;
 
-    if (step.made_plan && worker->options->dry_run)
-        report_dry_plan(connection, &step.plan);
-    else if (step.made_plan && step.plan.group.only)
-        adtls_count(worker, ADTLS_COUNT_GROUP_STEERED);
+    adtls_report_plan(worker, &step, &connection->peer);
     if (step.failure.kind)
         adtls_log_handshake_failure(step.failure.kind, step.failure.code, &connection->peer.remote);
     return outcome;
@@ -115,7 +72,7 @@ static struct adtls_next finish(struct adtls_connection *connection)
         verbose(VERB_ALGO, "client doesn't support HTTP/2");
         adtls_serving_refuse_http1(connection);
     }
-    count_handshake(worker, &agreement);
+    adtls_count_handshake(worker, &agreement);
     adtls_connection_sight(connection, ADTLS_HANDSHAKES, 1);
     /* A query often comes with the client's Finished, and its answer then shares the ticket's
      * write. */

@@ -41,6 +41,7 @@ struct adtls_daemon adtls_daemon_of(struct daemon *daemon)
         .chroot = daemon->chroot,
         .dot_context = daemon->listen_dot_sslctx,
         .doh_context = daemon->listen_doh_sslctx,
+        .doq_context = daemon->listen_quic_sslctx,
         .group = cfg_gid,
         .in_fast_reload = daemon->fast_reload_thread != NULL,
     };

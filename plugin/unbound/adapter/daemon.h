@@ -25,7 +25,7 @@ struct adtls_daemon {
     const struct config_file *cfg;
     struct adtls_options *options;
     const char *chroot; /* once the process is inside it, or NULL */
-    struct ssl_ctx_st *dot_context, *doh_context;
+    struct ssl_ctx_st *dot_context, *doh_context, *doq_context;
     gid_t group;
     bool in_fast_reload;
 };

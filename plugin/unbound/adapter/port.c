@@ -24,24 +24,31 @@ static bool is_ours(const struct comm_point *point)
     return point->type == comm_tcp_accept && point->max_tcp_count > 0;
 }
 
+size_t adtls_sockets_a_port(const struct worker *worker)
+{
+    return worker->daemon->cfg->so_reuseport ? worker->daemon->num_ports : 1;
+}
+
+struct adtls_port adtls_port_at(struct worker *worker, struct comm_point *point)
+{
+    size_t sockets = adtls_sockets_a_port(worker);
+    return (struct adtls_port){.worker = worker,
+                               .point = point,
+                               .fd = point->fd,
+                               .slots = (size_t)point->max_tcp_count,
+                               .is_http = point->max_tcp_count > 0 &&
+                                          point->tcp_handlers[0]->type == comm_http,
+                               .is_proxied = point->pp2_enabled,
+                               .is_shared = (size_t)worker->daemon->num > sockets,
+                               .is_owned = (size_t)worker->thread_num < sockets};
+}
+
 size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t room)
 {
     size_t count = 0;
-    const struct daemon *daemon = worker->daemon;
-    /* A reload that adds threads adds no sockets. */
-    size_t sockets = daemon->cfg->so_reuseport ? daemon->num_ports : 1;
-    for (const struct listen_list *item = worker->front->cps; item; item = item->next) {
-        struct comm_point *point = item->com;
-        if (is_ours(point) && count++ < room)
-            *ports++ = (struct adtls_port){.worker = worker,
-                                           .point = point,
-                                           .fd = point->fd,
-                                           .slots = (size_t)point->max_tcp_count,
-                                           .is_http = point->tcp_handlers[0]->type == comm_http,
-                                           .is_proxied = point->pp2_enabled,
-                                           .is_shared = (size_t)daemon->num > sockets,
-                                           .is_owned = (size_t)worker->thread_num < sockets};
-    }
+    for (const struct listen_list *item = worker->front->cps; item; item = item->next)
+        if (is_ours(item->com) && count++ < room)
+            *ports++ = adtls_port_at(worker, item->com);
     return count;
 }
 

@@ -18,6 +18,9 @@ struct adtls_port {
     bool is_owned;  /* this is the first worker on that socket */
 };
 
+/* Over all workers. A reload that adds threads adds no sockets. */
+size_t adtls_sockets_a_port(const struct worker *worker);
+struct adtls_port adtls_port_at(struct worker *worker, struct comm_point *point);
 /* Fills at most `room` ports, and returns how many the worker has. DNSCrypt's are left out. */
 size_t adtls_list_ports(struct worker *worker, struct adtls_port *ports, size_t room);
 

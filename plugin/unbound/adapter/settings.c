@@ -92,6 +92,9 @@ void adtls_config_warn(const struct config_file *cfg, unsigned allowed_suites)
 {
     struct adtls_surroundings surroundings = {
         .has_key = cfg->ssl_service_key && cfg->ssl_service_key[0],
+        .has_quic = cfg_has_quic((struct config_file *)cfg),
+        .quic_has_one_thread = !cfg->so_reuseport && cfg->num_threads > 1,
+        .quic_bytes = cfg->quic_size,
         .dead_quic_port = cfg->quic_is_missing ? cfg->quic_port : 0,
         .slots = cfg->do_tcp ? cfg->incoming_num_tcp : 0,
         .idle_timeout_ms = cfg->tcp_idle_timeout,

@@ -60,6 +60,10 @@ struct adtls_worker {
     uint64_t error_logged_ns;
     uint64_t pass_ends_ns; /* for the connection that is being served */
 
+    struct adtls_quic *quic;         /* NULL without a DoQ port */
+    struct adtls_client *quic_asker; /* whose datagram is being read */
+    size_t quic_open, quic_pending;
+
     struct adtls_sightings *sightings; /* NULL while adtls-sources is off */
     uint64_t answered_call;
     struct adtls_datagrams *datagrams;
@@ -102,6 +106,20 @@ static inline void adtls_count_unwelcome_time(struct adtls_worker *worker, uint6
 {
     adtls_add(&worker->figures->counters[ADTLS_COUNT_UNWELCOME_TIME],
               (int64_t)((spent_ns + ADTLS_MICROSECOND / 2) / ADTLS_MICROSECOND));
+}
+
+/* For a piece of work, of which `handshake_ns` was measured as CPU. Returns what was charged. */
+static inline uint64_t adtls_charge(struct adtls_worker *worker, struct adtls_client *client,
+                                    uint64_t spent_ns, uint64_t handshake_ns, size_t received)
+{
+    /* A longer pass was most likely preempted, which is not its client's doing. */
+    const uint64_t longest_ns = handshake_ns + 2 * ADTLS_MILLISECOND;
+    if (client->source.standing == ADTLS_UNWELCOME)
+        adtls_count_unwelcome_time(worker, spent_ns);
+    if (spent_ns > longest_ns)
+        spent_ns = longest_ns;
+    adtls_scheduler_charge(&worker->scheduler, client, spent_ns, received, worker->now_ns);
+    return spent_ns;
 }
 
 static inline bool adtls_admits(const struct adtls_worker *worker)

@@ -8,6 +8,7 @@
 #include "unbound/context/roll_call.h"
 #include "unbound/context/sightings.h"
 #include "unbound/control/control.h"
+#include "unbound/quic/quic.h"
 #include "unbound/serve/connection.h"
 
 #define USUAL_COUNT 20
@@ -39,6 +40,11 @@ static void count_connection(struct adtls_connection *connection, void *inquiry)
     count(inquiry, &address, adtls_holds_slot(&connection->client) ? ADTLS_SLOTS : ADTLS_WAITING);
 }
 
+static void count_quic(const struct adtls_address *address, bool is_open, void *inquiry)
+{
+    count(inquiry, address, is_open ? ADTLS_SLOTS : ADTLS_WAITING);
+}
+
 static bool count_query(struct adtls_asker asker, void *inquiry)
 {
     count(inquiry, &asker.address, ADTLS_OUTSTANDING);
@@ -52,6 +58,7 @@ static void inquire(struct adtls_worker *worker, void *context)
     if (worker->sightings)
         adtls_survey_add_traffic(&inquiry->survey, &worker->sightings->traffic, worker->now_ns);
     adtls_each_connection(worker, count_connection, inquiry);
+    adtls_quic_visit(worker, count_quic, inquiry);
     adtls_request_list_visit(adtls_request_list_of(worker->unbound), ADTLS_WAITING_QUERIES, 1,
                              count_query, inquiry);
     if (!inquiry->address)
@@ -68,7 +75,7 @@ static void inquire(struct adtls_worker *worker, void *context)
 /* All workers have the same, and a count covers a period and a half on average. */
 static struct adtls_capacity capacity_of(const struct adtls_worker *worker)
 {
-    uint64_t workers = worker->thread.count, slots = 0;
+    uint64_t workers = worker->thread.count, slots = adtls_quic_slots(worker);
     for (size_t i = 0; i < worker->listener_count; i++)
         slots += worker->listeners[i].port.slots;
     return (struct adtls_capacity){

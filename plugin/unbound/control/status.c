@@ -8,6 +8,7 @@
 #include "unbound/control/control.h"
 #include "unbound/control/governing.h"
 #include "unbound/operator/draining.h"
+#include "unbound/quic/quic.h"
 #include "unbound/serve/datagrams.h"
 #include "unbound/topdomains/topdomains.h"
 
@@ -34,7 +35,7 @@ static const char *state_unless(const char *obstacle, const char *state)
 static const char *tls13_obstacle(const struct adtls_worker *worker)
 {
     struct adtls_tls_summary tls = adtls_tls_service_summary(worker->policy->tls);
-    bool has_tls_port = false;
+    bool has_tls_port = worker->quic != NULL;
     for (size_t i = 0; i < worker->listener_count; i++)
         has_tls_port |= adtls_port_tls_context(&worker->listeners[i].port) != NULL;
     return !has_tls_port            ? "off, as no port speaks TLS"
@@ -188,6 +189,8 @@ void adtls_command_status(FILE *out, struct adtls_worker *worker, const char *ar
     print_paths(out, worker);
     fprintf(out, "connections: open=%" PRIu64 " waiting=%" PRIu64 " waiting_room=%zu\n",
             snapshot.connections, snapshot.waiting, worker->policy->waiting_room);
+    adtls_quic_print(out, worker, &snapshot.quic);
+    print_counts(out, "doq counts", "doq.", &snapshot);
     print_counts(out, "refused", "refused.", &snapshot);
     print_counts(out, "closed", "closed.", &snapshot);
     print_counts(out, "access control", "access.", &snapshot);
@@ -220,6 +223,8 @@ void adtls_print_stats(FILE *out, struct adtls_worker *worker, const char *argum
         fprintf(out, "adtls.thread%zu.load=%.3f\n", i, snapshot.reading.worker_load[i]);
     fprintf(out, "adtls.connections=%" PRIu64 "\n", snapshot.connections);
     fprintf(out, "adtls.waiting=%" PRIu64 "\n", snapshot.waiting);
+    fprintf(out, "adtls.doq.connections=%" PRIu64 "\n", snapshot.quic.connections);
+    fprintf(out, "adtls.doq.bytes=%" PRIu64 "\n", snapshot.quic.bytes);
     fprintf(out, "adtls.zones.attacked=%" PRIu64 "\n", snapshot.flooded.attacked);
     fprintf(out, "adtls.zones.protected=%" PRIu64 "\n", snapshot.flooded.protected);
     for (enum adtls_counter counter = 0; counter < ADTLS_COUNTERS; counter++)

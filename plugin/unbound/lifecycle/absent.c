@@ -34,6 +34,10 @@ RETURNS(0, defer_close, struct comm_point *handler)
 RETURNS(1, may_send_goaway, struct comm_point *handler)
 NO_ACTION(closed, struct comm_point *point)
 RETURNS(0, datagrams, struct comm_point *point)
+RETURNS(0, doq_read, struct comm_point *point)
+RETURNS(0, doq_send, struct comm_point *point, struct doq_pkt_addr *to)
+RETURNS(0, doq_stream_closed, struct doq_conn *conn)
+NO_ACTION(doq_closed, struct doq_conn *conn)
 RETURNS(1, may_make_space, struct mesh_area *mesh, struct comm_reply *reply)
 RETURNS(0, may_pass_reply_limit, struct mesh_area *mesh, struct comm_reply *reply)
 RETURNS(0, refused, struct comm_reply *reply, struct query_info *query, uint16_t id, uint16_t flags,
@@ -58,4 +62,11 @@ __attribute__((weak)) struct dns_msg *adtls_hook_synthesized(struct query_info *
                                                              struct dns_msg *message)
 {
     return message;
+}
+
+__attribute__((weak)) const struct ngtcp2_mem *
+adtls_hook_doq_setup(struct doq_conn *conn, struct ngtcp2_callbacks *callbacks,
+                     struct ngtcp2_settings *settings, struct ngtcp2_transport_params *parameters)
+{
+    return 0;
 }

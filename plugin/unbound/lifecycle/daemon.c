@@ -168,6 +168,7 @@ void adtls_hook_configure(struct daemon *unbound)
     if (policy) {
         adtls_tls_install(daemon.dot_context, policy->tls);
         adtls_tls_install(daemon.doh_context, policy->tls);
+        adtls_tls_install(daemon.doq_context, policy->tls);
         if (policy->options->enable)
             adtls_config_warn(daemon.cfg, adtls_tls_service_summary(policy->tls).allowed_suites);
     }

@@ -49,6 +49,7 @@ void adtls_hook_commit_keys(struct daemon *unbound)
     struct adtls_daemon daemon = adtls_daemon_of(unbound);
     adtls_tls_install(daemon.dot_context, prepared->tls);
     adtls_tls_install(daemon.doh_context, prepared->tls);
+    adtls_tls_install(daemon.doq_context, prepared->tls);
     adtls_publish_policy(prepared);
     prepared = NULL;
     log_info("adtls: renewed the certificates and ticket keys");

@@ -16,6 +16,7 @@
 #include "unbound/hooks.h"
 #include "unbound/lifecycle/keys.h"
 #include "unbound/operator/following.h"
+#include "unbound/quic/quic.h"
 #include "unbound/serve/datagrams.h"
 #include "unbound/serve/serving.h"
 #include "unbound/topdomains/topdomains.h"
@@ -62,6 +63,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     measure_lag(worker);
     adtls_scheduler_tick(&worker->scheduler, worker->now_ns);
     adtls_roll_call_answer(worker);
+    adtls_quic_tick(worker);
     adtls_orders_tick(worker);
     adtls_sightings_tick(worker);
     adtls_topdomains_tick(worker);
@@ -140,6 +142,7 @@ void adtls_hook_worker_configure(struct worker *unbound)
     adtls_sightings_configure(worker);
     adtls_orders_configure(worker);
     adtls_listeners_configure(worker);
+    adtls_quic_configure(worker);
     adtls_topdomains_configure(worker);
     if (adtls_thread_number(unbound) == 0)
         adtls_govern(worker);
@@ -149,6 +152,7 @@ void adtls_hook_worker_halt(void)
 {
     if (adtls_this_worker) {
         adtls_store(&adtls_this_worker->figures->run, 0);
+        adtls_quic_halt(adtls_this_worker);
         adtls_roll_call_leave(adtls_this_worker);
     }
     adtls_this_worker = NULL;
@@ -165,6 +169,7 @@ void adtls_hook_worker_delete(struct worker *unbound)
     if (worker->tick_fd >= 0)
         close(worker->tick_fd);
     adtls_listeners_clear(worker);
+    adtls_quic_clear(worker);
     adtls_sightings_clear(worker);
     free(worker->datagrams);
     free(worker->topdomains);

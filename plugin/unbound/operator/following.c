@@ -11,6 +11,7 @@
 #include "unbound/context/sightings.h"
 #include "unbound/hooks.h"
 #include "unbound/operator/draining.h"
+#include "unbound/quic/quic.h"
 #include "unbound/serve/connection.h"
 #include "unbound/topdomains/topdomains.h"
 
@@ -54,8 +55,10 @@ static void take_up(struct adtls_worker *worker)
     worker->orders.version = orders.version;
     pthread_mutex_unlock(&lock);
 
-    if (touches_clients)
+    if (touches_clients) {
         adtls_each_connection(worker, reconsider, NULL);
+        adtls_quic_follow_orders(worker);
+    }
     adtls_draining_follow(worker);
     if (worker->thread.number == 0)
         adtls_store(&adtls_runtime.shared->draining, adtls_is_draining(worker));

@@ -10,6 +10,7 @@
 #include "util/log.h"
 
 #include "unbound/adapter/buffer.h"
+#include "unbound/context/runtime.h"
 #include "unbound/context/sightings.h"
 #include "unbound/hooks.h"
 
@@ -52,8 +53,7 @@ const char *adtls_reason_text(enum adtls_reason reason)
     return reports[reason].text;
 }
 
-void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
-                        enum adtls_reason reason, uint64_t waited_ns)
+void adtls_count_close(struct adtls_worker *worker, enum adtls_reason reason)
 {
     const struct report *report = &reports[reason];
     if (report->kind != UNCOUNTED)
@@ -62,6 +62,13 @@ void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *pe
         adtls_count(worker, ADTLS_COUNT_REFUSED);
     if (reason == ADTLS_OUT_OF_MEMORY)
         adtls_report_error(worker, ADTLS_COUNT_MEMORY_ERRORS, "a connection was closed", ENOMEM);
+}
+
+void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
+                        enum adtls_reason reason, uint64_t waited_ns)
+{
+    const struct report *report = &reports[reason];
+    adtls_count_close(worker, reason);
     struct adtls_address client = adtls_endpoint_address(&peer->client);
     if (report->text)
         adtls_sight_incident(worker, &client, reason);
@@ -77,11 +84,15 @@ void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *pe
 
 void adtls_publish_gauges(struct adtls_worker *worker)
 {
-    uint64_t open = 0;
+    uint64_t open = worker->quic_open;
     for (size_t i = 0; i < worker->listener_count; i++)
         open += worker->listeners[i].slots.resource.used;
     adtls_store(&worker->figures->connections, open);
-    adtls_store(&worker->figures->waiting, worker->scheduler.room.resource.used);
+    adtls_store(&worker->figures->waiting,
+                worker->scheduler.room.resource.used + worker->quic_pending);
+    if (worker->quic)
+        adtls_store(&adtls_runtime.shared->quic[worker->thread.number].connections,
+                    worker->quic_open);
 }
 
 static void visit_claims(const struct adtls_resource *resource,
@@ -119,14 +130,15 @@ static bool is_blocked(const struct adtls_worker *worker, const struct adtls_pee
 }
 
 /* Unbound asks access control about the proxy first, and then about the client. */
-struct adtls_identity adtls_identify(const struct adtls_listener *listener,
-                                     const struct adtls_peer *peer)
+struct adtls_identity adtls_identify_on(const struct adtls_worker *worker,
+                                        const struct adtls_port *port,
+                                        const struct adtls_peer *peer)
 {
-    if (is_blocked(listener->worker, peer))
+    if (is_blocked(worker, peer))
         return (struct adtls_identity){{.standing = ADTLS_UNWELCOME}, .is_blocked = true};
-    enum adtls_access access = adtls_port_access(&listener->port, &peer->remote);
+    enum adtls_access access = adtls_port_access(port, &peer->remote);
     if (access == ADTLS_ACCESS_SOME && peer->is_proxied)
-        access = adtls_port_access(&listener->port, &peer->client);
+        access = adtls_port_access(port, &peer->client);
     if (access != ADTLS_ACCESS_SOME)
         return (struct adtls_identity){{.standing = ADTLS_UNWELCOME},
                                        .is_denied = access == ADTLS_ACCESS_DENIED};
@@ -134,8 +146,7 @@ struct adtls_identity adtls_identify(const struct adtls_listener *listener,
     if (peer->proxying != ADTLS_DIRECT && peer->proxying != ADTLS_HEADER_READ)
         return (struct adtls_identity){.source.standing = ADTLS_UNKNOWN};
     struct adtls_address client = adtls_endpoint_address(&peer->client);
-    return (struct adtls_identity){.source =
-                                       adtls_worker_source_of(listener->worker, &client, true)};
+    return (struct adtls_identity){.source = adtls_worker_source_of(worker, &client, true)};
 }
 
 bool adtls_connection_identify(struct adtls_connection *connection, enum adtls_reason *reason)
@@ -241,8 +252,7 @@ static void destroy(struct adtls_connection *connection)
 static bool breaks_off_a_handshake(const struct adtls_client *client, enum adtls_reason reason)
 {
     return client->state != ADTLS_OPEN && client->state != ADTLS_AWAITING_SLOT &&
-           (reason == ADTLS_ENDED || reason == ADTLS_TIMED_OUT || reason == ADTLS_EVICTED_STALLED ||
-            reason == ADTLS_EVICTED_ASKS_NOTHING);
+           adtls_fails_a_handshake(reason);
 }
 
 /* Without a handler there is no HTTP/2 session to say that no request was acted on. */

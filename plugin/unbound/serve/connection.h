@@ -41,8 +41,16 @@ struct adtls_identity {
     bool is_denied, is_blocked;
 };
 
-struct adtls_identity adtls_identify(const struct adtls_listener *listener,
-                                     const struct adtls_peer *peer);
+struct adtls_identity adtls_identify_on(const struct adtls_worker *worker,
+                                        const struct adtls_port *port,
+                                        const struct adtls_peer *peer);
+
+static inline struct adtls_identity adtls_identify(const struct adtls_listener *listener,
+                                                   const struct adtls_peer *peer)
+{
+    return adtls_identify_on(listener->worker, &listener->port, peer);
+}
+
 /* After a PROXYv2 header has changed the peer. False if it is to be closed, for `reason`. */
 bool adtls_connection_identify(struct adtls_connection *connection, enum adtls_reason *reason);
 
@@ -72,7 +80,15 @@ void adtls_each_connection(struct adtls_worker *worker,
 void adtls_connection_sight(struct adtls_connection *connection, enum adtls_figure figure,
                             uint32_t amount);
 
+/* Whether a handshake that ends so counts as failed, and not as refused. */
+static inline bool adtls_fails_a_handshake(enum adtls_reason reason)
+{
+    return reason == ADTLS_ENDED || reason == ADTLS_TIMED_OUT || reason == ADTLS_EVICTED_STALLED ||
+           reason == ADTLS_EVICTED_ASKS_NOTHING;
+}
+
 const char *adtls_reason_text(enum adtls_reason reason);
+void adtls_count_close(struct adtls_worker *worker, enum adtls_reason reason);
 /* Counts and traces a peer that is closed for this reason. */
 void adtls_report_close(struct adtls_worker *worker, const struct adtls_peer *peer,
                         enum adtls_reason reason, uint64_t waited_ns);

@@ -71,9 +71,9 @@ int adtls_hook_may_make_space(struct mesh_area *mesh, struct comm_reply *reply)
     if (!worker)
         return 1;
     struct adtls_connection *connection = adtls_handler_connection(adtls_reply_handler(reply));
-    if (connection)
-        adtls_scheduler_charge(&worker->scheduler, &connection->client, LOOKUP_COST_NS, 0,
-                               worker->now_ns);
+    struct adtls_client *client = connection ? &connection->client : worker->quic_asker;
+    if (client)
+        adtls_scheduler_charge(&worker->scheduler, client, LOOKUP_COST_NS, 0, worker->now_ns);
     if (!adtls_request_list_is_full(mesh))
         return 1;
     struct contest contest = begin_contest(worker, mesh, ADTLS_LOOKUPS, reply);

@@ -157,10 +157,10 @@ void adtls_hook_query(struct comm_point *point)
         if (connection->peer.proxying == ADTLS_HEADER_IS_IN_STREAM)
             catch_up_with_header(connection);
     }
-    if (connection && connection->client.source.standing == ADTLS_UNWELCOME)
+    struct adtls_client *client = connection ? &connection->client : worker->quic_asker;
+    if (client && client->source.standing == ADTLS_UNWELCOME)
         adtls_count(worker, ADTLS_COUNT_UNWELCOME_QUERIES);
-    adtls_scheduler_note_query(&worker->scheduler, connection ? &connection->client : NULL,
-                               worker->now_ns);
+    adtls_scheduler_note_query(&worker->scheduler, client, worker->now_ns);
 }
 
 /* A promise is noted without admission too, as a reload may turn that on. */
