@@ -49,6 +49,7 @@ stream_test() {
     fi
 }
 
+# shellcheck disable=SC2317  # logged calls it
 dnssec_tests() {
     ./unittest || return
     local replay
