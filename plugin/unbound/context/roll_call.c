@@ -11,11 +11,12 @@ static adtls_word call;
 static adtls_errand *pending_errand; /* NULL once the caller has stopped waiting */
 static void *pending_context;
 
-static size_t count_absent(void)
+/* Just after a start or a reload, some have yet to join. */
+static size_t count_absent(size_t workers)
 {
     size_t absent = 0;
-    for (size_t i = 0; i < ADTLS_MAX_WORKERS; i++)
-        absent += roll[i] && roll[i]->answered_call != adtls_load(&call);
+    for (size_t i = 0; i < workers && i < ADTLS_MAX_WORKERS; i++)
+        absent += !roll[i] || roll[i]->answered_call != adtls_load(&call);
     return absent;
 }
 
@@ -34,10 +35,10 @@ size_t adtls_call_all_workers(struct adtls_worker *caller, adtls_errand *errand,
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec++;
-    while (count_absent() > 0 &&
+    while (count_absent(caller->thread.count) > 0 &&
            pthread_cond_clockwait(&answered, &lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
-    size_t absent = count_absent();
+    size_t absent = count_absent(caller->thread.count);
     pending_errand = NULL;
     pthread_mutex_unlock(&lock);
     return absent;
