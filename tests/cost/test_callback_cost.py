@@ -11,7 +11,7 @@ HANDSHAKES = 40
 # Our functions in a handshake, each with all that it calls in OpenSSL.
 OURS = (
     *("on_client_hello", "on_certificate", "adtls_handshake_agreement"),
-    *("count_handshake", "adtls_hook_query"),
+    *("adtls_count_handshake", "adtls_hook_query"),
 )
 
 

@@ -30,7 +30,9 @@ def try_series(tmp_path):
     shutil.copytree(ROOT / "build/src/stock", tree, ignore=shutil.ignore_patterns("*.rpl"))
 
     def attempt(configure):
-        (tree / "configure").write_text(f"#!/bin/sh\n{configure}\n")
+        # The real one follows, unreached, as a patch changes it.
+        real = (ROOT / "build/src/stock/configure").read_text()
+        (tree / "configure").write_text(f"#!/bin/sh\n{configure}\nexit\n{real}")
         run("tar", "-cf", tarball, tree.name, cwd=tmp_path, check=True)
         before = normal_build()
         done = run("make", "-C", ROOT, "try-series", f"ON={tarball}", ONE_TEST, environment=PLAIN)

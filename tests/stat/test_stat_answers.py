@@ -92,7 +92,7 @@ def test_the_counts_agree_with_the_clients_and_with_unbound(start, paths):
 
 
 def test_nothing_goes_backwards_or_needs_extended_statistics(start):
-    options = (SHM_OPTION, "extended-statistics: no")
+    options = (SHM_OPTION, "extended-statistics: no", "so-reuseport: no")
     resolver = start(*options, "num-threads: 4")
     total, sum_before = 0, 0
     for step in ("stats", "fast_reload", "reload", None):
