@@ -44,8 +44,7 @@ static bool visit_dependents(struct mesh_state *state, state_visitor *visit, voi
     bool needed = false;
     visit(state, context);
     struct mesh_state_ref *super;
-    RBTREE_FOR(super, struct mesh_state_ref *, &state->super_set)
-    {
+    RBTREE_FOR (super, struct mesh_state_ref *, &state->super_set) {
         needed |= waits_for_delegation(super->s) || visit_dependents(super->s, visit, context);
     }
     return needed;
@@ -216,8 +215,7 @@ unsigned adtls_iterator_cancel_overdue(struct worker *worker, adtls_overdue_test
     double list_usage = (double)mesh->num_reply_states / (double)mesh->max_reply_states;
     struct mesh_state *first = NULL, *state;
     unsigned found = 0;
-    RBTREE_FOR(state, struct mesh_state *, &mesh->all)
-    {
+    RBTREE_FOR (state, struct mesh_state *, &mesh->all) {
         struct iter_qstate *iq = state->s.curmod == iterator ? state->s.minfo[iterator] : NULL;
         struct adtls_lookup lookup;
         if (!iq || !adtls_iterator_read_lookup(&state->s, iq, &lookup) ||
