@@ -10,6 +10,7 @@ from adtls_bench.plan import Plan
 from adtls_bench.scenario import Case, Server
 
 _SPARE_DESCRIPTORS = 1000  # for the server's own queries and files
+_LINK_SOURCES = (None, network.LOOPBACK, f"{network.LOOPBACK}/32")
 
 
 def avoided(plan: Plan, *, isolated: bool) -> tuple[Plan, list[str]]:
@@ -65,6 +66,8 @@ def _obstacle(case: Case, isolated: bool) -> str | None:
     if case.ipsec:
         return tunnel.obstacle() if isolated else "IPsec needs the lab's network namespace"
     if case.round_trip:
+        if any(clients.source not in _LINK_SOURCES for clients in case.clients):
+            return "a delayed link has one client address, so its clients cannot have a source"
         return link.obstacle() if isolated else "a delayed link needs the lab's network namespace"
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     connections = sum(c.connections or 1 for c in case.clients if not c.is_crowd)

@@ -30,6 +30,14 @@ static inline struct adtls_memory_plan adtls_plan_memory(size_t bytes)
                                       handshakes, handshakes + queued};
 }
 
+/* Far clients need many handshakes at once, so these may have the bytes of unused slots too. */
+static inline size_t adtls_memory_handshakes(const struct adtls_memory_plan *plan, size_t open)
+{
+    size_t unused = open < plan->slots ? plan->slots - open : 0;
+    size_t handshakes = plan->handshakes + unused * ADTLS_OPEN_BYTES / ADTLS_HANDSHAKE_BYTES;
+    return handshakes < ADTLS_MOST_HANDSHAKES ? handshakes : ADTLS_MOST_HANDSHAKES;
+}
+
 /*
  * Who gives way when clients hold more than usual, and the bytes run out before the places do: the
  * one with the most bytes, times what its source holds. `pending_bytes` is what the room holds now.

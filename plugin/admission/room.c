@@ -89,6 +89,19 @@ static struct adtls_client *most_to_blame(const struct adtls_room *room, bool in
     return found;
 }
 
+struct adtls_client *adtls_room_last_waiting(const struct adtls_room *room)
+{
+    struct adtls_client *last = NULL, *client;
+    for (size_t i = 0; (client = adtls_client_claiming(adtls_resource_sample(
+                            &room->resource, SEARCH_SIZE, room->searches, i)));
+         i++)
+        if (client->waiter.queue &&
+            (!last || client->waiter.lane > last->waiter.lane ||
+             (client->waiter.lane == last->waiter.lane && client->since_ns < last->since_ns)))
+            last = client;
+    return last;
+}
+
 struct adtls_victim adtls_room_victim(const struct adtls_room *room, struct adtls_client *last,
                                       uint64_t now_ns)
 {

@@ -38,6 +38,8 @@ static inline bool adtls_room_has_enough_handshakes(const struct adtls_room *roo
 
 /* A pending client, with the reason for closing it that fits its state. */
 struct adtls_victim adtls_room_as_victim(struct adtls_client *client);
+/* The oldest of the highest lane, in a sample of those who queue; NULL if it has none. */
+struct adtls_client *adtls_room_last_waiting(const struct adtls_room *room);
 /* Who leaves, so that one more can be accepted. `last` is the last of the queue, or NULL. */
 struct adtls_victim adtls_room_victim(const struct adtls_room *room, struct adtls_client *last,
                                       uint64_t now_ns);

@@ -257,7 +257,9 @@ static struct adtls_victim room_victim(const struct adtls_scheduler *scheduler,
 {
     const struct adtls_queue *one = &scheduler->for_handshake.queue;
     const struct adtls_queue *other = &scheduler->for_slot.queue;
-    return adtls_room_victim(room, last_in(one->size > other->size ? one : other, room), now_ns);
+    struct adtls_client *last = last_in(one->size > other->size ? one : other, room);
+    /* The queues are shared, and another transport's surge can hide this room's clients. */
+    return adtls_room_victim(room, last ? last : adtls_room_last_waiting(room), now_ns);
 }
 
 bool adtls_scheduler_can_make_room(const struct adtls_scheduler *scheduler, uint64_t now_ns)

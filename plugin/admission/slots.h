@@ -7,8 +7,8 @@
 #define ADTLS_IDLE_NS (200 * ADTLS_MILLISECOND)
 /* A newcomer waits this long for a junior to go idle before a worthier holder gives way. */
 #define ADTLS_PATIENCE_NS (2 * ADTLS_IDLE_NS)
-/* A handshake may be on a satellite link, so it gets this long in any case. */
-#define ADTLS_SLOW_NS (500 * ADTLS_MILLISECOND)
+/* A handshake gets this long in any case: a round trip by satellite takes 600 to 700 ms. */
+#define ADTLS_SLOW_NS ADTLS_SECOND
 
 /* Holders by what closing one costs its client, the least first. */
 enum adtls_holder_kind {

@@ -8,7 +8,7 @@ from bench_support import ROOT, scenario
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adtls_bench import plan, scenario_file, studies
+from adtls_bench import obstacles, plan, scenario_file, studies
 from adtls_bench.errors import BenchError
 from adtls_bench.scenario import Server
 
@@ -124,6 +124,12 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, saved):
 def test_a_mistake_is_reported_with_its_line(tmp_path, old, new, line, cause):
     with pytest.raises(BenchError, match=f"mine.toml:{line}: .*{re.escape(cause)}"):
         planned(tmp_path, CLEAN.replace(old, new))
+
+
+def test_sources_behind_a_delayed_link_are_refused_before_anything_runs(tmp_path):
+    text = CLEAN.replace("2 }", '2, source = "127.9.0.0/16" }\nround_trip = 0.1')
+    with pytest.raises(BenchError, match="first cannot run: a delayed link has one client address"):
+        obstacles.avoided(planned(tmp_path, text), isolated=True)
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)

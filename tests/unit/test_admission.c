@@ -82,7 +82,35 @@ TEST(a_memory_plan_fits_its_bytes_and_has_a_place_of_each_kind)
         assert_in_range(plan.slots * ADTLS_OPEN_BYTES + plan.handshakes * ADTLS_HANDSHAKE_BYTES +
                             (plan.room - plan.handshakes) * ADTLS_QUEUED_BYTES,
                         plan.bytes - ADTLS_OPEN_BYTES, plan.bytes);
+        size_t open = random_below(plan.slots + 1), most = adtls_memory_handshakes(&plan, open);
+        assert_in_range(most, plan.handshakes, ADTLS_MOST_HANDSHAKES);
+        assert_true(open * ADTLS_OPEN_BYTES + most * ADTLS_HANDSHAKE_BYTES +
+                        (plan.room - most) * ADTLS_QUEUED_BYTES <=
+                    plan.bytes);
+        assert_true(most == ADTLS_MOST_HANDSHAKES || open + 2 > plan.slots ||
+                    most > plan.handshakes);
+        assert_int_equal(adtls_memory_handshakes(&plan, plan.slots + 1), plan.handshakes);
     }
+}
+
+TEST(a_room_finds_its_own_last_waiter_in_whatever_queue)
+{
+    static struct adtls_client clients[4];
+    struct adtls_queue queues[2];
+    struct adtls_room room;
+    assert_true(adtls_room_init(&room, ADTLS_LENGTH(clients), 2));
+    for (size_t i = 0; i < ADTLS_LENGTH(clients); i++) {
+        clients[i] = (struct adtls_client){.source = any_source(), .since_ns = 10 - i};
+        adtls_room_add(&room, &clients[i]);
+    }
+    assert_null(adtls_room_last_waiting(&room));
+    adtls_queue_init(&queues[0]);
+    adtls_queue_init(&queues[1]);
+    adtls_queue_add(&queues[0], &clients[0].waiter, 5, COST, 0);
+    adtls_queue_add(&queues[1], &clients[1].waiter, 5, COST, 0);
+    adtls_queue_add(&queues[0], &clients[2].waiter, 1, COST, 0);
+    assert_ptr_equal(adtls_room_last_waiting(&room), &clients[1]);
+    adtls_resource_clear(&room.resource);
 }
 
 TEST(those_who_prove_their_address_keep_trust_and_a_flood_that_does_not_ends_it)
@@ -401,6 +429,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(sources_are_an_address_and_a_prefix_in_both_families, begin),
         cmocka_unit_test_setup(a_memory_plan_fits_its_bytes_and_has_a_place_of_each_kind, begin),
+        cmocka_unit_test_setup(a_room_finds_its_own_last_waiter_in_whatever_queue, begin),
         cmocka_unit_test_setup(
             those_who_prove_their_address_keep_trust_and_a_flood_that_does_not_ends_it, begin),
         cmocka_unit_test_setup(usage_decays_and_a_crowd_neither_flushes_nor_inherits_it, begin),

@@ -179,6 +179,21 @@ TEST(a_network_that_fills_the_waiting_room_is_the_one_to_leave_it)
     assert_true(result.of[1].p99_ns < 200 * MS && result.most_pending == 128);
 }
 
+TEST(handshakes_by_satellite_do_not_keep_ending_each_other)
+{
+    const char *const sources[] = {MANY, "198.18.0.0/24"};
+    for (size_t i = 0; i < ADTLS_LENGTH(sources); i++) {
+        struct population far = {sources[i], ASKS_ONCE, .rate = 300};
+        struct scenario scenario =
+            scenario_with(1000, 0, far, (struct population){0}, (struct population){0});
+        scenario.waiting_room = 128;
+        scenario.round_trip_ns = 650 * MS;
+        struct result result = simulate(&scenario, &ours);
+        /* Half of the room, once in each round trip, is about 100 a second. */
+        assert_true(result.of[0].answered > 700);
+    }
+}
+
 TEST(light_sources_are_served_first_and_heavy_ones_get_the_rest)
 {
     for (size_t i = 0; i < ADTLS_LENGTH(networks); i++) {
@@ -208,6 +223,7 @@ int main(void)
         cmocka_unit_test(in_an_upstream_outage_newcomers_with_cached_names_fare_as_on_stock),
         cmocka_unit_test(handshakes_that_are_never_finished_keep_nobody_out_and_are_bounded),
         cmocka_unit_test(a_network_that_fills_the_waiting_room_is_the_one_to_leave_it),
+        cmocka_unit_test(handshakes_by_satellite_do_not_keep_ending_each_other),
         cmocka_unit_test(light_sources_are_served_first_and_heavy_ones_get_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

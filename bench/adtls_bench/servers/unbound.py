@@ -16,7 +16,7 @@ from adtls_bench.servers.base import Launch, Site
 _OUTGOING_PORTS = 2048
 _TICKET_KEY_BYTES = 80
 _PORT_OPTIONS: dict[Transport, str] = {"dot": "tls-port", "doh": "https-port", "doq": "quic-port"}
-_QUIC_KB_PER_SLOT = 64
+_QUIC_KB_PER_SLOT = 80
 
 
 def binary(server: Server) -> Path:

@@ -12,8 +12,9 @@
 #define MOST_HELD_OF_HELLO (12 * 1024)
 #define MOST_HELD_WHEN_OPEN (32 * 1024)
 
-static void publish(struct adtls_quic *quic)
+static void note_counts(struct adtls_quic *quic)
 {
+    quic->room.most_handshakes = adtls_memory_handshakes(&quic->plan, quic->open_count);
     quic->worker->quic_open = quic->open_count;
     quic->worker->quic_pending = quic->count - quic->open_count;
     adtls_publish_gauges(quic->worker);
@@ -33,7 +34,7 @@ struct adtls_quic_client *adtls_quic_client_create(struct adtls_quic_port *port,
     STAILQ_INIT(&client->held);
     TAILQ_INSERT_TAIL(&quic->all, client, among_all);
     quic->count++;
-    publish(quic);
+    note_counts(quic);
     return client;
 }
 
@@ -41,7 +42,7 @@ void adtls_quic_client_count_as_open(struct adtls_quic_client *client)
 {
     client->quic->open_count += !client->is_open;
     client->is_open = true;
-    publish(client->quic);
+    note_counts(client->quic);
 }
 
 void adtls_quic_client_leave_bucket(struct adtls_quic_client *client)
@@ -132,7 +133,7 @@ static void destroy(struct adtls_quic_client *client)
     TAILQ_REMOVE(&quic->all, client, among_all);
     quic->count--;
     quic->open_count -= client->is_open;
-    publish(quic);
+    note_counts(quic);
     free(client);
 }
 

@@ -126,7 +126,7 @@ static struct adtls_quic *create(struct adtls_worker *worker, size_t port_count)
     TAILQ_INIT(&quic->all);
     evtimer_assign(&quic->flush, worker->thread.events, flush, quic);
     if ((quic->io = adtls_quic_io_create()) && add_ports(quic, port_count) &&
-        adtls_room_init(&quic->room, quic->plan.room, quic->plan.handshakes) &&
+        adtls_room_init(&quic->room, quic->plan.room, adtls_memory_handshakes(&quic->plan, 0)) &&
         adtls_scheduler_add_transport(&worker->scheduler, &adtls_quic_callbacks, &quic->room,
                                       &quic->slots, quic->plan.slots))
         return quic;
