@@ -37,7 +37,7 @@ struct adtls_quic_proof adtls_quic_check_token(const struct adtls_port *port,
                                                const struct adtls_datagram *initial,
                                                const ngtcp2_pkt_hd *header)
 {
-    struct adtls_quic_proof proof = {ADTLS_UNPROVEN};
+    struct adtls_quic_proof proof = {.kind = ADTLS_UNPROVEN};
     if (header->tokenlen == 0)
         return proof;
     const struct adtls_endpoint *from = &initial->path.remote;
