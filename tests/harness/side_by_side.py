@@ -17,7 +17,8 @@ def _is_alone(item):
     return item.get_closest_marker("alone") is not None
 
 
-@pytest.hookimpl(optionalhook=True)
+# The first answer counts, and xdist has one of its own.
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config):
     if config.getoption("capture") == "no":
         return 0  # a worker's output cannot be shown as it comes

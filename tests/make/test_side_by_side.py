@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 
@@ -46,6 +47,14 @@ def test_marked_tests_run_alone_and_the_others_together(tmp_path):
         if spans[name][0] < spans[other][1] and spans[other][0] < spans[name][1]
     }
     assert (len(spans), overlapping) == (7, {"test_together"})
+
+
+def test_a_core_gets_two_workers(tmp_path):
+    (tmp_path / "test_suite.py").write_text("")
+    one_core = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
+    flags = ("-c", ROOT / "pyproject.toml", "-o", f"cache_dir={tmp_path}", "-n", "auto")
+    done = run(*one_core, sys.executable, "-m", "pytest", *flags, "test_suite.py", cwd=tmp_path)
+    assert "created: 2/2 workers" in done.stdout
 
 
 @pytest.mark.alone  # it tries every port
