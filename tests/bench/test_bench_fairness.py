@@ -21,11 +21,6 @@ def play(folder, *flags):
     return store.load(folder)
 
 
-@pytest.fixture(scope="module")
-def first_round(tmp_path_factory):
-    return play(tmp_path_factory.mktemp("fairness"))
-
-
 def shortfalls(case, sample):
     for stream in sample.streams:
         assert stream.wrong == 0
@@ -43,13 +38,13 @@ def shortfalls(case, sample):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_ordinary_clients_are_answered_and_kept(case, first_round, tmp_path):
-    samples = first_round.samples_of(case.name, "ours")
-    if case.optional and not samples:
-        pytest.skip(next(note for note in first_round.notes if case.name in note))
-    missed = shortfalls(case, *samples)
-    for attempt in range(1, ATTEMPTS):
-        if missed:
-            again = play(tmp_path / str(attempt), "--cases", case.name)
-            missed = shortfalls(case, *again.samples_of(case.name, "ours"))
+def test_ordinary_clients_are_answered_and_kept(case, tmp_path):
+    for attempt in range(ATTEMPTS):
+        result = play(tmp_path / str(attempt), "--cases", case.name)
+        samples = result.samples_of(case.name, "ours")
+        if case.optional and not samples:
+            pytest.skip(next(note for note in result.notes if case.name in note))
+        missed = shortfalls(case, *samples)
+        if not missed:
+            break
     assert not missed
