@@ -7,8 +7,9 @@ import os
 import socket
 
 # Below the bench's ports and the ephemeral range, so that nobody takes one between check and bind.
+FIRST_PORT, LAST_PORT = 10000, 19999
 _BLOCK_SIZE = 50
-_BLOCKS = range(10000, 20000, _BLOCK_SIZE)
+_BLOCKS = range(FIRST_PORT, LAST_PORT + 1, _BLOCK_SIZE)
 # A port stays reserved for the length of a test, also while its server is down.
 _BLOCKS_KEPT = 4
 

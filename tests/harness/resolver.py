@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.ports import free_ports
+from harness.ports import FIRST_PORT, LAST_PORT, free_ports
 
 ROOT = Path(__file__).resolve().parents[2]
 # The build under test: adtls, or another flavour such as asan.
@@ -112,6 +112,8 @@ class Resolver:
             "so-sndbuf: 0",
             'module-config: "iterator"',
             "do-not-query-localhost: no",
+            # Else it asks from a port that another test is about to listen on.
+            f"outgoing-port-avoid: {FIRST_PORT}-{LAST_PORT}",
             "incoming-num-tcp: 100",
             "extended-statistics: yes",
             f'local-data: "{LOCAL_NAME} 300 A {LOCAL_ADDRESS}"',
