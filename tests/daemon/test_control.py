@@ -155,8 +155,9 @@ def test_a_reload_says_which_paths_need_a_restart(start, how):
 def test_full_reloads_leave_no_more_memory_resident(start):
     resolver = start("num-threads: 3", *CALM)
     sizes = []
-    for _ in range(30):
+    for _ in range(55):
         resolver.reload("reload")
         s_client(resolver)
         sizes.append(psutil.Process(resolver.pid).memory_info().rss)
-    assert min(sizes[-5:]) - max(sizes[:5]) < 1 << 20, sizes
+    # The heap grows once by a megabyte, at any of the first reloads.
+    assert min(sizes[-5:]) - max(sizes[:5]) < 2 << 20, sizes

@@ -201,6 +201,7 @@ def test_selective_validates_a_zone_only_while_it_is_in_the_top_k(resolver_in, f
 
     attack.stop()
     wait_for(lambda: "bogus.test" not in zones(resolver), "the zone to leave the top k")
+    time.sleep(1)  # until its count has faded, one absent name can put it back
     for name in ("b8.bogus.test", "f8.bogus.test", "f41.bogus.test", "f42.bogus.test"):
         assert not is_authenticated(ask(resolver, name))
         assert upstream.was_asked(name)
