@@ -15,8 +15,9 @@ LEAST_PERCENT = 99  # where the scenario asks for as many as on stock
 pytestmark = pytest.mark.timeout(400)
 
 
-def play(folder, *flags):
-    done = bench("run", "fairness", "--servers", "ours", "--rounds", 1, "--out", folder, *flags)
+def play(case, folder):
+    flags = ("--cases", case.name, "--servers", "ours", "--rounds", 1, "--out", folder)
+    done = bench("run", "fairness", *flags)
     assert done.returncode == 0, done.stderr
     return store.load(folder)
 
@@ -40,7 +41,7 @@ def shortfalls(case, sample):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_ordinary_clients_are_answered_and_kept(case, tmp_path):
     for attempt in range(ATTEMPTS):
-        result = play(tmp_path / str(attempt), "--cases", case.name)
+        result = play(case, tmp_path / str(attempt))
         samples = result.samples_of(case.name, "ours")
         if case.optional and not samples:
             pytest.skip(next(note for note in result.notes if case.name in note))
